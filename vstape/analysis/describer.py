@@ -1,0 +1,95 @@
+"""What the analysis knows about a frame on its own, taken from the index where possible."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+import xxhash
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vstape.analysis.index import Index
+from vstape.analysis.scorer import Scorer
+from vstape.networks.colour import Matrix
+
+BATCH = 16
+THUMBNAIL = 12, 16
+RECIPE = 1
+"""Part of every key. Raise it when a change here would make stored entries stale."""
+
+
+def roughness(luma: Tensor) -> Tensor:
+    """Log ratios of the change down a picture to the change along it. Tape damage raises them, and content hardly does.
+
+    The second compares lines of the same field, so it ignores combing.
+    """
+    luma = F.pad(luma[None], (0, 2, 0, 2), mode="replicate")[0]
+    ratios = [
+        ((luma[lag:] - luma[:-lag]).abs_().mean() + 2e-3) / ((luma[:, lag:] - luma[:, :-lag]).abs_().mean() + 2e-3)
+        for lag in (1, 2)
+    ]
+    return torch.stack(ratios).log()
+
+
+def _layout(dimensions: int) -> list[tuple]:
+    return [("roughness", "<f2", 2), ("thumbnail", "u1", (3, *THUMBNAIL)), ("features", "<f2", dimensions)]
+
+
+class Describer:
+    def __init__(self, scorer: Scorer, prompts: Sequence[str], index: Index) -> None:
+        self.scorer, self.prompts, self.index = scorer, prompts, index
+        self._damage: NDArray | None = None
+        self._lock = threading.Lock()
+
+    def _key(self, content: bytes) -> bytes:
+        return xxhash.xxh3_128_digest(f"{RECIPE} {self.scorer.identity} ".encode() + content)
+
+    def _direction(self, device: torch.device) -> NDArray:
+        with self._lock:
+            if self._damage is None:
+                key = self._key(repr(list(self.prompts)).encode())
+                if not (found := self.index.get([key])):
+                    found = {key: self.scorer.embed_prompts(self.prompts, device).numpy().astype("<f4").tobytes()}
+                    self.index.put(found)
+                self._damage = np.frombuffer(found[key], "<f4")
+            return self._damage
+
+    @property
+    def record(self) -> np.dtype:
+        """The type of what `describe` returns, once it has been called."""
+        assert self._damage is not None
+        return np.dtype([*_layout(len(self._damage)), ("similarity", "<f4")])
+
+    def describe(
+        self, fingerprints: list[bytes], read: Callable[[int], tuple[Tensor, Matrix]], device: torch.device
+    ) -> NDArray:
+        """Records for up to `BATCH` frames. `read(i)` gives the i-th as YUV, and is called only for unknown ones."""
+        damage = self._direction(device)
+        layout = np.dtype(_layout(len(damage)))
+        keys = [self._key(fingerprint) for fingerprint in fingerprints]
+        known = self.index.get(keys)
+        if missing := {key: position for position, key in enumerate(keys) if key not in known}:
+            crops, roughnesses, thumbnails = [], [], []
+            for position in missing.values():
+                picture, matrix = read(position)
+                crops.append(self.scorer.crop(picture, matrix))
+                roughnesses.append(roughness(picture[0]))
+                thumbnails.append(F.adaptive_avg_pool2d(picture[:, ::2, ::2], THUMBNAIL))
+            # Always a full batch, so that a frame's features do not depend on which others were known.
+            features = self.scorer.embed(torch.stack(crops + crops[:1] * (BATCH - len(crops))))
+            fresh = np.empty(len(crops), layout)
+            fresh["features"] = features[: len(crops)].numpy(force=True)
+            fresh["roughness"] = torch.stack(roughnesses).numpy(force=True)
+            levels = torch.stack(thumbnails).numpy(force=True) + np.array([0, 0.5, 0.5])[:, None, None]
+            fresh["thumbnail"] = (levels * 255).round().clip(0, 255)
+            entries = {key: record.tobytes() for key, record in zip(missing, fresh, strict=True)}
+            self.index.put(entries)
+            known |= entries
+
+        stored = np.frombuffer(b"".join(known[key] for key in keys), layout)
+        records = np.empty(len(keys), self.record)
+        records[list(layout.names or ())] = stored
+        records["similarity"] = (stored["features"] * damage).sum(1)
+        return records

@@ -1,0 +1,74 @@
+"""The filters' signatures and defaults.
+
+The build reads this file to declare `core.tape`, and the command reads it for its options. So it holds only the
+filters, and imports what they need when they are called.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from vapoursynth import VideoNode
+
+from vstape.filters.boundary import public
+
+
+@public
+def analyze(
+    clip: VideoNode,
+    prompts: Sequence[str] | None = None,
+    scorer: str = "ViT-B-32",
+    clean: Sequence[int] | None = None,
+    index: str | Path | None = None,
+    device: str = "auto",
+) -> VideoNode:
+    """Find the clean frames, and set `TapeScore`, `TapeClean` and `TapeReferences` on every frame.
+
+    Args:
+        clip: A clip of any constant format.
+        prompts: Descriptions of damage, in place of the paper's twelve.
+        scorer: An open_clip model, as NAME (with OpenAI's weights), NAME/TAG or NAME/FILE.
+        clean: The numbers of the clean frames, in place of the scorer's verdict.
+        index: The file that stores the analysis, in place of one in the cache folder.
+        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+    """
+    from vstape.filters.analysis import analysed
+
+    return analysed(clip, prompts, scorer, clean, index, device)
+
+
+@public
+def restore(
+    clip: VideoNode,
+    analysis: VideoNode | None = None,
+    model: str | Path = "lite",
+    references: int | None = None,
+    strength: float = 1.0,
+    mask: VideoNode | None = None,
+    keep_clean: bool = False,
+    show: bool = False,
+    stride: int = 1,
+    tile: int = 0,
+    device: str = "auto",
+    precision: str = "auto",
+) -> VideoNode:
+    """Repair tape damage, using the neighbouring frames and clean references.
+
+    Args:
+        clip: A clip of any constant format, not yet deinterlaced, cropped or scaled if possible.
+        analysis: A clip from `Analyze`, in place of one with default arguments.
+        model: lite, paper or a weights file.
+        references: How many clean frames to draw on, from 0 to 8, in place of the number the model was trained with.
+        strength: How much of the repair to apply, from 0 to 1.
+        mask: A GRAY clip. Pixels where it is zero stay as they are.
+        keep_clean: Leave the frames that the analysis calls clean as they are.
+        show: Show what changed, with the score and the references.
+        stride: How many frames the paper's network keeps from each window: 1, 3 or 5.
+        tile: The side of the squares that the network works on, to save memory. 0 takes the whole frame.
+        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        precision: auto, float32, float16 or bfloat16.
+    """
+    from vstape.filters.restoration import restored
+
+    if analysis is None:
+        analysis = analyze(clip, device=device)
+    return restored(clip, analysis, model, references, strength, mask, keep_clean, show, stride, tile, device, precision)

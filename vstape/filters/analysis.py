@@ -1,0 +1,122 @@
+"""The Analyze filter: describes frames in batches, and judges them in blocks as they are needed."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import vapoursynth as vs
+import xxhash
+from numpy.typing import NDArray
+
+from vstape.analysis import verdicts
+from vstape.analysis.describer import BATCH, Describer
+from vstape.analysis.index import Index, default_path
+from vstape.analysis.scorer import PROMPTS, Scorer
+from vstape.errors import TapeError
+from vstape.filters.boundary import guard
+from vstape.filters.checks import check_clip, check_range, listed
+from vstape.filters.graph import Request, entry, ledger
+from vstape.filters.lanes import Lanes
+from vstape.filters.pictures import Picture
+from vstape.networks.devices import choose_devices, choose_dtype
+
+BLOCK = 2 * BATCH
+AROUND = 3
+"""Blocks on each side of a frame's own that make up its neighbourhood."""
+
+type Step = tuple[list[Request], Callable[[list[vs.VideoFrame]], NDArray]]
+
+
+class Verdict(NamedTuple):
+    score: float
+    clean: bool
+    references: list[int]
+    shot: range
+
+
+def read_verdict(frame: vs.VideoFrame, number: int, length: int) -> Verdict:
+    """What `Analyze` said of frame `number` of a clip of `length` frames."""
+    props: dict = dict(frame.props)
+    if "TapePlace" not in props:
+        raise TapeError("analysis did not come from Analyze; pass core.tape.Analyze(clip), or leave it out")
+    found, total, start, stop = props["TapePlace"]
+    if (found, total) != (number, length):
+        raise TapeError(
+            f"analysis has frame {found} of {total} where the clip has frame {number} of {length}; "
+            "trim and splice before Analyze, not after"
+        )
+    references = listed(props.get("TapeReferences", ()))
+    return Verdict(props["TapeScore"], bool(props["TapeClean"]), references, range(start, stop))
+
+
+def _fingerprint(picture: Picture) -> bytes:
+    """Covers the pixels and everything that changes how they are read."""
+    frame = picture.frame
+    digest = xxhash.xxh3_128(repr((frame.format.id, frame.width, frame.height, picture.levels, picture.matrix)).encode())
+    for index in range(frame.format.num_planes):
+        digest.update(np.ascontiguousarray(frame[index]).data)
+    return digest.digest()
+
+
+def analysed(
+    clip: vs.VideoNode,
+    prompts: Sequence[str] | None,
+    scorer: str,
+    clean: Sequence[int] | None,
+    index: str | Path | None,
+    device: str,
+) -> vs.VideoNode:
+    check_clip(clip)
+    length = clip.num_frames
+    texts = PROMPTS if prompts is None else listed(prompts)
+    if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
+        raise TapeError("prompts is empty or has a blank entry; describe the damage in words, or leave it out")
+    chosen = None if clean is None else np.array(listed(clean))
+    for number in () if chosen is None else chosen.tolist():
+        check_range("a frame number in clean", number, 0, length - 1)
+
+    devices = choose_devices(device)
+    lanes = Lanes(devices, clip.width * clip.height)
+    path = default_path(f"{clip.width}x{clip.height}-{clip.format.name}-{length}") if index is None else Path(index)
+    store = Index(path, lambda message: vs.core.log_message(vs.MESSAGE_TYPE_WARNING, f"vstape: {message}"))
+    describer = Describer(Scorer(scorer, devices[0].type, choose_dtype("auto", devices[0])), texts, store)
+
+    def describe(batch: int, _: list[vs.VideoFrame]) -> Step:
+        def work(frames: list[vs.VideoFrame]) -> NDArray:
+            with lanes.enter(batch * BATCH) as where:
+                pictures = [Picture(frame, where) for frame in frames]
+
+                def read(position: int) -> tuple[torch.Tensor, tuple[float, float]]:
+                    return pictures[position].pixels("yuv"), pictures[position].matrix
+
+                return describer.describe([_fingerprint(picture) for picture in pictures], read, where)
+
+        return [(clip, number) for number in range(length)[batch * BATCH : (batch + 1) * BATCH]], work
+
+    batches = ledger(-(-length // BATCH), 64, describe, uses=[clip])
+
+    def judge(block: int, _: list[vs.VideoFrame]) -> Step:
+        near = range(length)[max(block - AROUND, 0) * BLOCK : (block + AROUND + 1) * BLOCK]
+
+        def work(frames: list[vs.VideoFrame]) -> NDArray:
+            records = np.concatenate([entry(frame, describer.record) for frame in frames])
+            given = None if chosen is None else np.isin(near, chosen)
+            wanted = range(length)[block * BLOCK : (block + 1) * BLOCK]
+            return verdicts.judge(records, near, wanted, given)
+
+        return [(batches, number // BATCH) for number in near[::BATCH]], work
+
+    blocks = ledger(-(-length // BLOCK), 16, judge, uses=[batches])
+
+    @guard()
+    def label(n: int, f: list[vs.VideoFrame]) -> vs.VideoFrame:
+        verdict, frame = entry(f[1], verdicts.VERDICT)[n % BLOCK], f[0].copy()
+        frame.props["TapeScore"] = float(verdict["score"])
+        frame.props["TapeClean"] = int(verdict["clean"])
+        frame.props["TapeReferences"] = [number for number in verdict["references"].tolist() if number >= 0]
+        frame.props["TapePlace"] = [n, length, *verdict["shot"].tolist()]
+        return frame
+
+    return clip.std.ModifyFrame([clip, vs.core.std.Interleave([blocks] * BLOCK, modify_duration=False)], label)

@@ -1,0 +1,103 @@
+"""Feeds the default model. Each frame's lines are aligned once, for all the windows that hold it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+import vapoursynth as vs
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vstape.filters.analysis import Step, Verdict, read_verdict
+from vstape.filters.graph import Request, entry, ledger
+from vstape.filters.lanes import Lanes, Shared
+from vstape.filters.pictures import Picture, Space, fields_in
+from vstape.networks.lite.fusion import MULTIPLE, NEIGHBOURS, REFERENCES
+from vstape.networks.lite.lines import slide
+from vstape.networks.lite.model import Lite, nearest
+from vstape.networks.lite.view import Guide, View
+from vstape.networks.tiles import explaining_memory
+
+SMALLEST = 64
+
+
+class LiteRunner:
+    space: Space = "yuv"
+
+    def __init__(
+        self,
+        network: Lite,
+        clip: vs.VideoNode,
+        analysis: vs.VideoNode,
+        references: int | None,
+        tile: int,
+        devices: list[torch.device],
+        dtype: torch.dtype,
+    ) -> None:
+        self.clip, self.tile = clip, tile
+        self.references = count = REFERENCES if references is None else references
+        self.lanes = lanes = Lanes(devices, clip.width * clip.height)
+        self.networks = networks = {device: network.prepared(device, dtype) for device in devices}
+        # Padding goes on top, because the aligner looks for head switching in the last lines.
+        self.top, right = (max(-side % MULTIPLE, SMALLEST - side) for side in (clip.height, clip.width))
+        padding = 0, right, self.top, 0
+        captured: Shared[View] = Shared((8 + 2 * count + lanes.count) * len(devices))
+        self.straightened: Shared[View] = Shared((NEIGHBOURS + 2 + lanes.count) * len(devices))
+
+        # These closures must not hold `self`: VapourSynth would keep the cycle alive for ever.
+        def view(number: int, frame: vs.VideoFrame, fields: int, device: torch.device) -> View:
+            def read() -> View:
+                return View(F.pad(Picture(frame, device).pixels("yuv"), padding, mode="replicate"), fields)
+
+            return captured.get((number, fields), device, read)
+
+        def align(n: int, hints: list[vs.VideoFrame]) -> Step:
+            verdict = read_verdict(hints[0], n, clip.num_frames)
+            neighbours = nearest(n, verdict.shot, 2)
+            numbers = [n, *neighbours, *verdict.references[: min(count, 2)]]
+
+            def work(frames: list[vs.VideoFrame]) -> NDArray:
+                with lanes.enter(n) as device:
+                    fields = fields_in(frames[0])
+                    own, *guides = (
+                        Guide(view(number, frame, fields, device), number - n)
+                        for number, frame in zip(numbers, frames, strict=True)
+                    )
+                    shifts = networks[device].shifts(own.view, guides[: len(neighbours)], guides[len(neighbours) :])
+                    return shifts.numpy(force=True)
+
+            return [(clip, number) for number in numbers], work
+
+        self.view = view
+        self.shifts = ledger(clip.num_frames, 128, align, [analysis], [clip])
+        self.uses = [self.shifts]
+
+    def plan(
+        self, number: int, verdict: Verdict
+    ) -> tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device, Tensor | None], Tensor]]:
+        window = [number, *nearest(number, verdict.shot, NEIGHBOURS)]
+        numbers = window + verdict.references[: self.references]
+
+        def propose(frames: list[vs.VideoFrame], device: torch.device, mask: Tensor | None) -> Tensor:
+            fields = fields_in(frames[0])
+            raw = [self.view(other, frame, fields, device) for other, frame in zip(numbers, frames, strict=False)]
+
+            def straight(position: int) -> View:
+                def make() -> View:
+                    shifts = torch.from_numpy(entry(frames[len(numbers) + position], np.float32)).to(device)
+                    return View(raw[position].picture, fields, shifts) if shifts.any() else raw[position]
+
+                return self.straightened.get((window[position], fields), device, make)
+
+            centre, *neighbours = map(straight, range(len(window)))
+            with explaining_memory(device, self.tile or max(centre.picture.shape), 600):
+                repaired = self.networks[device].correct(centre, neighbours, raw[len(window) :], self.tile)
+            area = slice(None), slice(self.top, None), slice(self.clip.width)
+            repaired = repaired.add_(centre.picture)[area]
+            if mask is not None and centre.moved:
+                # A patch must match the rest of its line, which stays where it was captured.
+                repaired = slide(repaired, -centre.shifts[self.top :] * (mask.float().mean(1) < 0.5))
+            return repaired - raw[0].picture[area]
+
+        return [*((self.clip, other) for other in numbers), *((self.shifts, other) for other in window)], propose

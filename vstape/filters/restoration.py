@@ -1,0 +1,112 @@
+"""The Restore filter: checks its arguments, and applies what a network proposes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import torch
+import vapoursynth as vs
+from torch import Tensor
+
+from vstape.analysis.verdicts import MOST_REFERENCES
+from vstape.errors import TapeError
+from vstape.filters.analysis import Verdict, read_verdict
+from vstape.filters.checks import LARGEST, check_clip, check_mask, check_range
+from vstape.filters.graph import Plan, Request, on_demand
+from vstape.filters.lanes import Lanes
+from vstape.filters.lite import LiteRunner
+from vstape.filters.pictures import Picture, Space, read_mask
+from vstape.networks import weights
+from vstape.networks.devices import choose_devices, choose_dtype
+from vstape.networks.tiles import SMALLEST_TILE
+
+SHOW_GAIN = 4
+
+
+class Runner(Protocol):
+    """Feeds one kind of network."""
+
+    space: Space
+    lanes: Lanes
+    references: int
+    uses: list[vs.VideoNode]
+
+    def plan(
+        self, number: int, verdict: Verdict
+    ) -> tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device, Tensor | None], Tensor]]:
+        """The frames needed, and a function of them, a device and a mask that gives the change to this frame."""
+
+
+def _shown(picture: Picture, change: Tensor, space: Space) -> vs.VideoFrame:
+    """The change, amplified, on mid grey."""
+    grey = change.new_tensor([0.5, 0, 0] if space == "yuv" else [0.5, 0.5, 0.5])[:, None, None]
+    return picture.plus(grey + (change * SHOW_GAIN).clamp(-0.5, 0.5) - picture.pixels(space), space)
+
+
+def _captioned(clip: vs.VideoNode, analysis: vs.VideoNode, references: int) -> vs.VideoNode:
+    def plan(n: int, hints: list[vs.VideoFrame]) -> Plan:
+        verdict = read_verdict(hints[0], n, clip.num_frames)
+        used = " ".join(map(str, verdict.references[:references])) or "none"
+        return clip.text.Text(f"{n}: {'clean' if verdict.clean else 'damaged'}\nscore {verdict.score:.3f}\nreferences {used}")
+
+    return on_demand(clip, plan, [analysis], [clip])
+
+
+def restored(
+    clip: vs.VideoNode,
+    analysis: vs.VideoNode,
+    model: str | Path,
+    references: int | None,
+    strength: float,
+    mask: vs.VideoNode | None,
+    keep_clean: bool,
+    show: bool,
+    stride: int,
+    tile: int,
+    device: str,
+    precision: str,
+) -> vs.VideoNode:
+    check_clip(clip)
+    check_clip(analysis, "analysis")
+    if analysis.num_frames != clip.num_frames:
+        raise TapeError(
+            f"analysis has {analysis.num_frames} frames and the clip has {clip.num_frames}; "
+            "trim and splice before Analyze, not after"
+        )
+    if mask is not None:
+        check_mask(mask, clip)
+    if references is not None:
+        check_range("references", references, 0, MOST_REFERENCES)
+    check_range("strength", strength, 0.0, 1.0)
+    if tile:
+        check_range("tile", tile, SMALLEST_TILE, LARGEST)
+    if stride not in (1, 3, 5):
+        raise TapeError(f"stride is {stride!r}; use 1, 3 or 5")
+    devices = choose_devices(device)
+    dtype = choose_dtype(precision, devices[0])
+    network = weights.load(model)
+    runner: Runner = LiteRunner(network, clip, analysis, references, tile, devices, dtype)
+
+    def plan(n: int, hints: list[vs.VideoFrame]) -> Plan:
+        verdict = read_verdict(hints[0], n, clip.num_frames)
+        spared = not strength or (keep_clean and verdict.clean)
+        if spared and not show:
+            return clip
+        requests, propose = runner.plan(n, verdict)
+        own: list[Request] = [(clip, n)] if mask is None else [(clip, n), (mask, min(n, mask.num_frames - 1))]
+
+        def work(frames: list[vs.VideoFrame]) -> vs.VideoFrame:
+            with runner.lanes.enter(n) as where:
+                picture = Picture(frames[0], where)
+                inside = None if mask is None else read_mask(frames[1], where)
+                change = propose(frames[len(own) :], where, inside) * (0 if spared else strength)
+                if not change.sum().isfinite():
+                    raise TapeError(f'the network overflowed at frame {n}; use precision="float32"')
+                if show:
+                    return _shown(picture, change if inside is None else change * inside, runner.space)
+                return picture.plus(change, runner.space, inside)
+
+        return [*own, *requests], work
+
+    result = on_demand(clip, plan, [analysis], [clip, *runner.uses])
+    return _captioned(result, analysis, runner.references) if show else result

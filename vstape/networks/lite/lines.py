@@ -1,0 +1,47 @@
+"""Sliding scan lines sideways, and splitting pictures into fields."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+LOBES = 3
+
+
+def slide(planes: Tensor, shifts: Tensor) -> Tensor:
+    """Resample each line at `x + shift` with a Lanczos kernel, repeating the edge pixels.
+
+    A line whose shift is zero comes back bit for bit.
+
+    Args:
+        planes: (channels, lines, width).
+        shifts: One shift a line, in pixels.
+    """
+    lines, width = planes.shape[-2:]
+    reach = int(shifts.abs().max()) + LOBES + 2
+    whole = shifts.floor()
+    distance = torch.arange(1 - LOBES, LOBES + 1, device=shifts.device) - (shifts - whole)[:, None]
+    taps = torch.where(distance == distance.round(), distance == 0, distance.sinc() * (distance / LOBES).sinc())
+    taps = taps / taps.sum(1, keepdim=True)
+
+    spans = F.pad(planes, (reach, reach), mode="replicate").unfold(-1, width + 2 * LOBES - 1, 1)
+    moved = spans[:, torch.arange(lines, device=shifts.device), whole.long() + reach + 1 - LOBES]
+    result = moved[..., :width] * taps[:, :1]
+    for tap in range(1, 2 * LOBES):
+        result.addcmul_(moved[..., tap : tap + width], taps[:, tap, None])
+    return result
+
+
+def in_view(shifts: Tensor, width: int) -> Tensor:
+    """(lines, width): 1 where `slide` read inside the line, falling to 0 where it read past an end."""
+    x = torch.arange(width, device=shifts.device) + shifts[:, None]
+    return torch.minimum(x + 1, width - x).clamp_(0, 1)
+
+
+def separate(frames: Tensor, fields: int) -> Tensor:
+    """(n, c, h, w) to (n * fields, c, h / fields, w)."""
+    return frames.unflatten(2, (-1, fields)).movedim(3, 1).flatten(0, 1)
+
+
+def weave(pictures: Tensor, fields: int) -> Tensor:
+    """The inverse of `separate`."""
+    return pictures.unflatten(0, (-1, fields)).movedim(1, 3).flatten(2, 3)

@@ -1,0 +1,44 @@
+"""A frame with the things that every window holding it needs."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vstape.networks.lite import motion
+from vstape.networks.lite.lines import in_view, separate, slide
+
+
+class View:
+    """A picture whose lines have been slid back by `shifts`, or left alone.
+
+    Args:
+        picture: (channels, height, width) YUV or luma alone, with an even height.
+        fields: 2 to follow each field's motion on its own, else 1.
+    """
+
+    def __init__(self, picture: Tensor, fields: int, shifts: Tensor | None = None) -> None:
+        self.fields = fields
+        self.moved = shifts is not None and bool(shifts.any())
+        self.shifts = picture.new_zeros(picture.shape[1]) if shifts is None else shifts
+        self.picture = slide(picture, self.shifts) if self.moved else picture
+        self.pyramid = motion.pyramid(separate(self.picture[None, :1], fields))
+
+    @property
+    def known(self) -> Tensor:
+        """(height, width): 0 where the picture was pushed off the line's end."""
+        return in_view(self.shifts, self.picture.shape[2])
+
+    def flow_to(self, guides: list["View"], finest: int) -> Tensor:
+        """Flow for each field of each guide, in the order that `separate` gives."""
+        target = [level.repeat(len(guides), 1, 1, 1) for level in self.pyramid]
+        others = [torch.cat(levels) for levels in zip(*(guide.pyramid for guide in guides), strict=True)]
+        return motion.estimate(target, others, finest)
+
+
+class Guide(NamedTuple):
+    """Another frame of the same shot."""
+
+    view: View
+    offset: int
+    """Its frame number minus that of the frame being repaired."""

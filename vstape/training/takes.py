@@ -1,0 +1,75 @@
+"""Short runs of simulated tape, with their truth, arranged as the filter would arrange them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from vstape.networks.lite.fusion import NEIGHBOURS, REFERENCES
+from vstape.networks.lite.model import nearest
+from vstape.networks.lite.view import Guide, View
+from vstape.training.damage import Played, Tape
+from vstape.training.dice import Dice
+from vstape.training.filtering import blur
+from vstape.training.scenes import scene
+
+
+@dataclass
+class Take:
+    truth: Tensor
+    played: list[Played]
+    views: list[View]
+    neighbours: list[list[int]]
+    references: list[list[int]]
+
+    def guides(self, number: int) -> tuple[list[Guide], list[Guide]]:
+        """A frame's neighbours and references, as captured."""
+        neighbours, references = (
+            [Guide(self.views[other], other - number) for other in others[number]]
+            for others in (self.neighbours, self.references)
+        )
+        return neighbours, references
+
+
+def _references(played: list[Played], dice: Dice, count: int) -> list[list[int]]:
+    """Mimic the analysis, with its mistakes: references may be missing, distant or damaged."""
+    severities = [frame.severity + dice.gauss(0, 0.08) for frame in played]
+    limit = max(0.2, sorted(severities)[min(1, len(played) - 1)])
+    clean = [number for number, severity in enumerate(severities) if severity <= limit]
+    whim = dice.choice((0.1, 0.1, 0.5, 2))
+    ranked = [
+        sorted((other for other in clean if other != number), key=lambda other: abs(other - number) * dice.lognormvariate(0, whim))
+        for number in range(len(played))
+    ]
+    return [others[: 0 if dice.chance(0.08) else count] for others in ranked]
+
+
+def shoot(
+    passages: list[Tensor],
+    seed: int,
+    count: int,
+    size: tuple[int, int],
+    device: torch.device,
+    references: int = REFERENCES,
+) -> Take:
+    """Make a take of `count` frames."""
+    dice = Dice("take", seed)
+    interlaced = dice.chance(0.3)
+    truth = scene(passages, dice, count, size, interlaced)
+    tape, start = Tape(seed, dice.chance(0.9 if interlaced else 0.1)), dice.randrange(600)
+    if dice.chance(0.1):
+        played = [Played(frame, torch.zeros(size[0]), torch.ones(size[0]), 0) for frame in truth.clone()]
+    else:
+        played = [tape.play(frame, start + number) for number, frame in enumerate(truth)]
+        truth = tape.soften(truth)
+    if dice.chance(0.85):
+        # Subsampled chroma.
+        for picture in (*truth, *(frame.picture for frame in played)):
+            picture[1:] = blur(picture[1:], 0.8)
+
+    # Captures are sometimes flagged wrongly.
+    fields = 2 if dice.chance(0.75 if interlaced else 0.08) else 1
+    views = [View(((frame.picture * 219).round_() / 219).to(device), fields) for frame in played]
+    most = dice.choice((0, 1, 2)) if dice.chance(0.04) else NEIGHBOURS
+    neighbours = [nearest(number, range(count), most) for number in range(count)]
+    return Take(truth.to(device), played, views, neighbours, _references(played, dice, references))

@@ -43,6 +43,14 @@ def on_demand(
     return template.std.FrameEval(choose, list(hints) or None, list(uses) or None)
 
 
+def shifted(clip: vs.VideoNode, offset: int) -> vs.VideoNode:
+    """A clip whose frame n is frame n + offset, or the first or last frame where there is none."""
+    offset = max(1 - clip.num_frames, min(offset, clip.num_frames - 1))
+    if offset > 0:
+        return clip[offset:] + clip[-1] * offset
+    return clip[0] * -offset + clip[:offset] if offset else clip
+
+
 def ledger(
     length: int,
     kept: int,

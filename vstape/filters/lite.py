@@ -1,7 +1,5 @@
 """Feeds the default model. Each frame's lines are aligned once, for all the windows that hold it."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -10,9 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vstape.filters.analysis import Step, Verdict, read_verdict
-from vstape.filters.graph import Request, entry, ledger
+from vstape.filters.graph import entry, ledger
 from vstape.filters.lanes import Lanes, Shared
 from vstape.filters.pictures import Picture, Space, fields_in
+from vstape.filters.runner import Proposal, Settings
 from vstape.networks.lite.fusion import MULTIPLE, NEIGHBOURS, REFERENCES
 from vstape.networks.lite.lines import slide
 from vstape.networks.lite.model import Lite, nearest
@@ -24,18 +23,11 @@ SMALLEST = 64
 
 class LiteRunner:
     space: Space = "yuv"
+    reach = 0
 
-    def __init__(
-        self,
-        network: Lite,
-        clip: vs.VideoNode,
-        analysis: vs.VideoNode,
-        references: int | None,
-        tile: int,
-        devices: list[torch.device],
-        dtype: torch.dtype,
-    ) -> None:
-        self.clip, self.tile = clip, tile
+    def __init__(self, network: Lite, clip: vs.VideoNode, analysis: vs.VideoNode, settings: Settings) -> None:
+        references, _, self.tile, devices, dtype = settings
+        self.clip = clip
         self.references = count = REFERENCES if references is None else references
         self.lanes = lanes = Lanes(devices, clip.width * clip.height)
         self.networks = networks = {device: network.prepared(device, dtype) for device in devices}
@@ -73,9 +65,8 @@ class LiteRunner:
         self.shifts = ledger(clip.num_frames, 128, align, [analysis], [clip])
         self.uses = [self.shifts]
 
-    def plan(
-        self, number: int, verdict: Verdict
-    ) -> tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device, Tensor | None], Tensor]]:
+    def plan(self, number: int, verdicts: dict[int, Verdict]) -> Proposal:
+        verdict = verdicts[number]
         window = [number, *nearest(number, verdict.shot, NEIGHBOURS)]
         numbers = window + verdict.references[: self.references]
 

@@ -1,40 +1,26 @@
 """The Restore filter: checks its arguments, and applies what a network proposes."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
-import torch
 import vapoursynth as vs
 from torch import Tensor
 
 from vstape.analysis.verdicts import MOST_REFERENCES
 from vstape.errors import TapeError
-from vstape.filters.analysis import Verdict, read_verdict
+from vstape.filters.analysis import read_verdict
 from vstape.filters.checks import LARGEST, check_clip, check_mask, check_range
-from vstape.filters.graph import Plan, Request, on_demand
-from vstape.filters.lanes import Lanes
+from vstape.filters.graph import Plan, Request, on_demand, shifted
 from vstape.filters.lite import LiteRunner
 from vstape.filters.pictures import Picture, Space, read_mask
+from vstape.filters.paper import PaperRunner
+from vstape.filters.runner import Runner, Settings
 from vstape.networks import weights
+from vstape.networks.lite.model import Lite
+from vstape.networks.paper.model import SwinUNet
 from vstape.networks.devices import choose_devices, choose_dtype
 from vstape.networks.tiles import SMALLEST_TILE
 
 SHOW_GAIN = 4
-
-
-class Runner(Protocol):
-    """Feeds one kind of network."""
-
-    space: Space
-    lanes: Lanes
-    references: int
-    uses: list[vs.VideoNode]
-
-    def plan(
-        self, number: int, verdict: Verdict
-    ) -> tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device, Tensor | None], Tensor]]:
-        """The frames needed, and a function of them, a device and a mask that gives the change to this frame."""
 
 
 def _shown(picture: Picture, change: Tensor, space: Space) -> vs.VideoFrame:
@@ -83,16 +69,27 @@ def restored(
     if stride not in (1, 3, 5):
         raise TapeError(f"stride is {stride!r}; use 1, 3 or 5")
     devices = choose_devices(device)
-    dtype = choose_dtype(precision, devices[0])
-    network = weights.load(model)
-    runner: Runner = LiteRunner(network, clip, analysis, references, tile, devices, dtype)
+    settings = Settings(references, stride, tile, devices, choose_dtype(precision, devices[0]))
+    network = weights.load(model, Lite, SwinUNet)
+    runner: Runner
+    if isinstance(network, SwinUNet):
+        runner = PaperRunner(network, clip, settings)
+    elif stride == 1:
+        runner = LiteRunner(network, clip, analysis, settings)
+    else:
+        raise TapeError(f"stride is {stride}, but this model restores one frame a window; leave it out")
+    offsets = range(-runner.reach, runner.reach + 1)
 
     def plan(n: int, hints: list[vs.VideoFrame]) -> Plan:
-        verdict = read_verdict(hints[0], n, clip.num_frames)
-        spared = not strength or (keep_clean and verdict.clean)
+        verdicts = {
+            n + offset: read_verdict(hint, n + offset, clip.num_frames)
+            for offset, hint in zip(offsets, hints, strict=True)
+            if 0 <= n + offset < clip.num_frames
+        }
+        spared = not strength or (keep_clean and verdicts[n].clean)
         if spared and not show:
             return clip
-        requests, propose = runner.plan(n, verdict)
+        requests, propose = runner.plan(n, verdicts)
         own: list[Request] = [(clip, n)] if mask is None else [(clip, n), (mask, min(n, mask.num_frames - 1))]
 
         def work(frames: list[vs.VideoFrame]) -> vs.VideoFrame:
@@ -108,5 +105,5 @@ def restored(
 
         return [*own, *requests], work
 
-    result = on_demand(clip, plan, [analysis], [clip, *runner.uses])
+    result = on_demand(clip, plan, [shifted(analysis, offset) for offset in offsets], [clip, *runner.uses])
     return _captioned(result, analysis, runner.references) if show else result

@@ -12,10 +12,12 @@ from torch import Tensor, nn
 from vstape.errors import TapeError
 from vstape.files import replacing
 from vstape.networks.lite.model import Lite, LiteConfig
+from vstape.networks.paper import download
+from vstape.networks.paper.model import PaperConfig, SwinUNet
 
 VERSION = 1
 PACKAGED = Path(__file__).with_name("packaged")
-KINDS: dict[str, tuple[Any, Any]] = {"lite": (Lite, LiteConfig)}
+KINDS: dict[str, tuple[Any, Any]] = {"lite": (Lite, LiteConfig), "paper": (SwinUNet, PaperConfig)}
 
 
 def save(network: nn.Module, path: Path) -> None:
@@ -28,6 +30,8 @@ def save(network: nn.Module, path: Path) -> None:
 
 def _filled(kind: str, config: dict[str, Any], tensors: dict[str, Tensor]) -> Any:
     made, configured = KINDS[kind]
+    if not all(0 <= size <= (24 if name in ("shallow", "deep") else 4096) for name, size in config.items()):
+        raise ValueError(f"its config, {config}, is out of range")
     # Nothing is allocated for a config until the tensors are known to match it.
     with torch.device("meta"):
         network = made(configured(**config))
@@ -42,11 +46,26 @@ def _filled(kind: str, config: dict[str, Any], tensors: dict[str, Tensor]) -> An
     return network.eval().requires_grad_(False)
 
 
+def _unpickled(path: Path) -> dict[str, Tensor]:
+    try:
+        tensors = torch.load(path, "cpu", weights_only=True)
+    except Exception as error:
+        # Torch's own message advises loading the file unsafely.
+        raise ValueError("it is cut short, or holds something other than tensors") from error
+    if not isinstance(tensors, dict) or not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
+        raise ValueError("it holds something other than named tensors")
+    return tensors
+
+
 def read(path: Path) -> Any:
     """The network in a file, which is recognised by its content. No code in the file is run."""
     if not path.is_file():
         raise TapeError(f'there is no weights file at {path}; use "lite", "paper" or the path of a file')
     try:
+        with path.open("rb") as start:
+            pickled = start.read(9)[8:] != b"{"
+        if pickled:
+            return _filled("paper", {"published": True}, _unpickled(path))
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("vstape", "null"))
             if header is None:
@@ -60,6 +79,11 @@ def read(path: Path) -> Any:
         raise TapeError(f"{path} is not a usable weights file ({error}); copy or download it again") from error
 
 
-def load(model: str | Path) -> Any:
-    """The network that a `model` argument names."""
-    return read(PACKAGED / "lite.safetensors" if model == "lite" else Path(model))
+def load(model: str | Path, *kinds: type) -> Any:
+    """The network that a `model` argument names, which must be one of `kinds`."""
+    if model == "paper":
+        model = download.checkpoint(read)
+    network = read(PACKAGED / "lite.safetensors" if model == "lite" else Path(model).expanduser())
+    if not isinstance(network, kinds):
+        raise TapeError(f"{model} holds a {type(network).__name__} network, which is for another job; choose another file")
+    return network

@@ -1,0 +1,93 @@
+"""Feeds the paper's network: windows on a fixed grid, with each kept frame's best reference in its slot."""
+
+from itertools import cycle
+
+import torch
+import torch.nn.functional as F
+import vapoursynth as vs
+from torch import Tensor
+
+from vstape.filters.analysis import Verdict
+from vstape.filters.lanes import Lanes, Shared
+from vstape.filters.pictures import Picture, Space, fields_in
+from vstape.filters.runner import Proposal, Settings
+from vstape.networks.lite.lines import separate, weave
+from vstape.networks.paper.model import FRAMES, MULTIPLE, REFERENCES, SMALLEST, SwinUNet
+from vstape.networks.tiles import explaining_memory, tiled
+
+MIDDLE = FRAMES // 2
+VALUES_PER_PIXEL = 1500
+"""About how many numbers the network holds at once for each pixel."""
+
+
+def arrange(kept: dict[int, list[int]], window: list[int], count: int) -> list[int]:
+    """Choose `count` references, given the ranked references of each kept slot of the window.
+
+    With the published weights, a frame draws almost only on the reference in the matching slot.
+    """
+    inside_out = sorted(kept, key=lambda slot: abs(slot - MIDDLE))
+    ranked = kept[inside_out[0]]
+    if not count or not ranked:
+        # The network cannot run without references, so the frames stand in for their own.
+        return window
+    chosen: dict[int, int] = {}
+    for slot in inside_out:
+        chosen.setdefault((2 * slot + 1) * count // (2 * FRAMES), (kept[slot] or ranked)[0])
+    spare = cycle([number for number in ranked if number not in chosen.values()] + list(chosen.values()))
+    return [chosen[place] if place in chosen else next(spare) for place in range(count)]
+
+
+def _padded(pictures: Tensor, fields: int) -> Tensor:
+    """(n, 3, h, w) as (fields, n, 3, H, W), with black below and to the right as the authors have it."""
+    pictures = separate(F.pad(pictures, (0, 0, 0, -pictures.shape[2] % fields)), fields)
+    below, right = (max(-side % MULTIPLE, SMALLEST - side) for side in pictures.shape[2:])
+    return F.pad(pictures, (0, right, 0, below)).unflatten(0, (-1, fields)).transpose(0, 1)
+
+
+class PaperRunner:
+    space: Space = "rgb"
+
+    def __init__(self, network: SwinUNet, clip: vs.VideoNode, settings: Settings) -> None:
+        self.clip, self.settings = clip, settings
+        self.references = REFERENCES if settings.references is None else settings.references
+        self.reach = settings.stride - 1
+        self.uses: list[vs.VideoNode] = []
+        self.lanes = Lanes(settings.devices, clip.width * clip.height, heavy=True)
+        self.networks = {device: network.prepared(device, settings.dtype) for device in settings.devices}
+        self.features: Shared[list[Tensor]] = Shared(2 * max(self.references, FRAMES) * len(settings.devices))
+        self.windows: Shared[Tensor] = Shared(2 + vs.core.num_threads // settings.stride if self.reach else 1)
+
+    def _run(self, frames: list[vs.VideoFrame], references: list[int], keep: list[int], device: torch.device) -> Tensor:
+        """The changes to the kept frames, (kept, 3, height, width)."""
+        network, tile, fields = self.networks[device], self.settings.tile, fields_in(frames[MIDDLE])
+        pictures = _padded(torch.stack([Picture(frame, device).pixels("rgb") for frame in frames]).clamp_(0, 1), fields)
+        height, width = pictures.shape[-2:]
+
+        def run(rows: slice, columns: slice) -> Tensor:
+            part = pictures[..., rows, columns]
+
+            def features(place: int) -> list[Tensor]:
+                key = references[place], fields, rows.start, columns.start
+                return self.features.get(key, device, lambda: network.describe(part[:, FRAMES + place]))
+
+            return network(part[:, :FRAMES], [features(place) for place in range(len(references))], keep)
+
+        size = VALUES_PER_PIXEL * self.settings.dtype.itemsize
+        with explaining_memory(device, tile or max(height, width), size):
+            output = tiled(run, height, width, tile)
+        # Overflow must stay visible, and clamping would hide an infinity.
+        change = output.clamp(0, 1) - pictures[:, keep] + 0 * output
+        return weave(change.transpose(0, 1).flatten(0, 1), fields)[..., : self.clip.height, : self.clip.width]
+
+    def plan(self, number: int, verdicts: dict[int, Verdict]) -> Proposal:
+        stride, shot = self.settings.stride, verdicts[number].shot
+        first = number - number % stride + stride // 2 - MIDDLE
+        window = [min(max(first + slot, shot.start), shot.stop - 1) for slot in range(FRAMES)]
+        keep = [slot for slot in range(MIDDLE - stride // 2, MIDDLE + stride // 2 + 1) if first + slot in shot]
+        references = arrange({slot: verdicts[first + slot].references for slot in keep}, window, self.references)
+
+        def propose(frames: list[vs.VideoFrame], device: torch.device, mask: Tensor | None) -> Tensor:
+            changes = self.windows.get((first, *window, *references), device, lambda: self._run(frames, references, keep, device))
+            return changes[keep.index(number - first)]
+
+        return [(self.clip, other) for other in window + references], propose

@@ -72,3 +72,66 @@ def restore(
     if analysis is None:
         analysis = analyze(clip, device=device)
     return restored(clip, analysis, model, references, strength, mask, keep_clean, show, stride, tile, device, precision)
+
+
+@public
+def scratch_mask(
+    clip: VideoNode, sensitivity: float = 0.5, model: str | Path | None = None, device: str = "auto"
+) -> VideoNode:
+    """Mark line scratches and dirt on film.
+
+    Args:
+        clip: Film of any constant format.
+        sensitivity: From 0, which marks only the plainest damage, to 1.
+        model: A weights file, in place of the packaged detector.
+        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+    """
+    from vstape.filters import scratches
+
+    return scratches.scratch_mask(clip, sensitivity, model, device)
+
+
+@public
+def descratch(clip: VideoNode, mask: VideoNode | None = None, temporal: bool = True) -> VideoNode:
+    """Fill scratches and dirt on film. Every other pixel stays bit for bit.
+
+    Args:
+        clip: Film of any constant format.
+        mask: A GRAY clip that is not zero where the film is damaged, in place of `ScratchMask(clip)`.
+        temporal: Draw on the frames before and after. Without them this is the single-frame 3D model.
+    """
+    from vstape.filters.scratches import descratched
+
+    return descratched(clip, scratch_mask(clip) if mask is None else mask, temporal)
+
+
+@public
+def sprocket_mask(clip: VideoNode, model: str | Path | None = None, device: str = "auto") -> VideoNode:
+    """Mark the sprocket holes in a film scan, and set `TapeGauge`.
+
+    Args:
+        clip: A scan of any constant format, with the film running up or down.
+        model: A weights file, in place of the packaged network.
+        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+    """
+    from vstape.filters import sprockets
+
+    return sprockets.sprocket_mask(clip, model, device)
+
+
+@public
+def overscan(
+    clip: VideoNode, steady: bool = True, show: bool = False, model: str | Path | None = None, device: str = "auto"
+) -> VideoNode:
+    """Crop a scan to the film's own frame, and set `TapeGauge` and `TapeCrop`.
+
+    Args:
+        clip: A scan of any constant format, with the film running up or down.
+        steady: Register each frame to its holes. Without it the crop is fixed and bit-exact.
+        show: Draw the holes and the window on the whole scan instead of cropping.
+        model: A weights file, in place of the packaged network.
+        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+    """
+    from vstape.filters.overscan import cropped
+
+    return cropped(clip, steady, show, model, device)

@@ -8,6 +8,9 @@ from uuid import uuid4
 
 from platformdirs import user_cache_path
 
+_SUFFIXES = "3gp asf avi dif dv flv m2t m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogv tod ts vob webm wmv y4m"
+VIDEOS = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+
 
 def cache_folder() -> Path:
     """Where indexes and downloads are kept."""

@@ -33,6 +33,13 @@ def roughness(luma: Tensor) -> Tensor:
     return torch.stack(ratios).log()
 
 
+def thumbnail(picture: Tensor) -> Tensor:
+    """A tiny copy of a YUV picture, in bytes."""
+    small = F.adaptive_avg_pool2d(picture[:, ::2, ::2], THUMBNAIL)
+    small[1:] += 0.5
+    return (small * 255).round().clamp(0, 255).byte()
+
+
 def _layout(dimensions: int) -> list[tuple]:
     return [("roughness", "<f2", 2), ("thumbnail", "u1", (3, *THUMBNAIL)), ("features", "<f2", dimensions)]
 
@@ -76,14 +83,13 @@ class Describer:
                 picture, matrix = read(position)
                 crops.append(self.scorer.crop(picture, matrix))
                 roughnesses.append(roughness(picture[0]))
-                thumbnails.append(F.adaptive_avg_pool2d(picture[:, ::2, ::2], THUMBNAIL))
+                thumbnails.append(thumbnail(picture))
             # Always a full batch, so that a frame's features do not depend on which others were known.
             features = self.scorer.embed(torch.stack(crops + crops[:1] * (BATCH - len(crops))))
             fresh = np.empty(len(crops), layout)
             fresh["features"] = features[: len(crops)].numpy(force=True)
             fresh["roughness"] = torch.stack(roughnesses).numpy(force=True)
-            levels = torch.stack(thumbnails).numpy(force=True) + np.array([0, 0.5, 0.5])[:, None, None]
-            fresh["thumbnail"] = (levels * 255).round().clip(0, 255)
+            fresh["thumbnail"] = torch.stack(thumbnails).numpy(force=True)
             entries = {key: record.tobytes() for key, record in zip(missing, fresh, strict=True)}
             self.index.put(entries)
             known |= entries

@@ -17,7 +17,7 @@ from vstape.analysis.scorer import PROMPTS, Scorer
 from vstape.errors import TapeError
 from vstape.filters.boundary import guard
 from vstape.filters.checks import check_clip, check_range, listed
-from vstape.filters.graph import Request, entry, ledger
+from vstape.filters.graph import Step, entry, ledger
 from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture
 from vstape.networks.devices import choose_devices, choose_dtype
@@ -25,8 +25,6 @@ from vstape.networks.devices import choose_devices, choose_dtype
 BLOCK = 2 * BATCH
 AROUND = 3
 """Blocks on each side of a frame's own that make up its neighbourhood."""
-
-type Step = tuple[list[Request], Callable[[list[vs.VideoFrame]], NDArray]]
 
 
 class Verdict(NamedTuple):

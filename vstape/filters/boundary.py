@@ -1,20 +1,14 @@
 """Where errors leave the filters: each becomes one line that starts with the filter's name."""
 
-import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
 
 import vapoursynth as vs
 
-from vstape.errors import TapeError
+from vstape.errors import TapeError, one_line
 
 _making: ContextVar[str | None] = ContextVar("filter being made", default=None)
-
-
-def _one_line(error: Exception) -> str:
-    text = str(error) if isinstance(error, TapeError) else f"{type(error).__name__}: {error}"
-    return re.sub(r"\s*\n\s*", " ", text.strip())
 
 
 def public[**P](function: Callable[P, vs.VideoNode]) -> Callable[P, vs.VideoNode]:
@@ -29,7 +23,7 @@ def public[**P](function: Callable[P, vs.VideoNode]) -> Callable[P, vs.VideoNode
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            raise TapeError(f"{name}: {_one_line(error)}") from error
+            raise TapeError(f"{name}: {one_line(error)}") from error
         finally:
             _making.reset(token)
 
@@ -46,7 +40,7 @@ def guard[F: Callable[..., object]]() -> Callable[[F], F]:
             try:
                 return callback(**arguments)
             except Exception as error:
-                raise failure(_one_line(error)) from None
+                raise failure(one_line(error)) from None
 
         return call  # type: ignore[return-value]
 

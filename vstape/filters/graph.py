@@ -12,6 +12,7 @@ type Request = tuple[vs.VideoNode, int]
 type Work = Callable[[list[vs.VideoFrame]], vs.VideoFrame]
 type Plan = tuple[Sequence[Request], Work] | vs.VideoNode
 """The frames to fetch and what to make of them, or a clip whose frame serves as it is."""
+type Step = tuple[Sequence[Request], Callable[[list[vs.VideoFrame]], NDArray]]
 
 
 def on_demand(
@@ -54,7 +55,7 @@ def shifted(clip: vs.VideoNode, offset: int) -> vs.VideoNode:
 def ledger(
     length: int,
     kept: int,
-    plan: Callable[[int, list[vs.VideoFrame]], tuple[Sequence[Request], Callable[[list[vs.VideoFrame]], NDArray]]],
+    plan: Callable[[int, list[vs.VideoFrame]], Step],
     hints: Sequence[vs.VideoNode] = (),
     uses: Sequence[vs.VideoNode] = (),
 ) -> vs.VideoNode:

@@ -7,12 +7,12 @@ import vapoursynth as vs
 from numpy.typing import NDArray
 from torch import Tensor
 
-from vstape.filters.analysis import Step, Verdict, read_verdict
-from vstape.filters.graph import entry, ledger
+from vstape.filters.analysis import Verdict, read_verdict
+from vstape.filters.graph import Step, entry, ledger
 from vstape.filters.lanes import Lanes, Shared
 from vstape.filters.pictures import Picture, Space, fields_in
 from vstape.filters.runner import Proposal, Settings
-from vstape.networks.lite.fusion import MULTIPLE, NEIGHBOURS, REFERENCES
+from vstape.networks.lite.fusion import MULTIPLE, NEIGHBOURS
 from vstape.networks.lite.lines import slide
 from vstape.networks.lite.model import Lite, nearest
 from vstape.networks.lite.view import Guide, View
@@ -28,7 +28,7 @@ class LiteRunner:
     def __init__(self, network: Lite, clip: vs.VideoNode, analysis: vs.VideoNode, settings: Settings) -> None:
         references, _, self.tile, devices, dtype = settings
         self.clip = clip
-        self.references = count = REFERENCES if references is None else references
+        self.references = count = references
         self.lanes = lanes = Lanes(devices, clip.width * clip.height)
         self.networks = networks = {device: network.prepared(device, dtype) for device in devices}
         # Padding goes on top, because the aligner looks for head switching in the last lines.

@@ -12,7 +12,7 @@ from vstape.filters.lanes import Lanes, Shared
 from vstape.filters.pictures import Picture, Space, fields_in
 from vstape.filters.runner import Proposal, Settings
 from vstape.networks.lite.lines import separate, weave
-from vstape.networks.paper.model import FRAMES, MULTIPLE, REFERENCES, SMALLEST, SwinUNet
+from vstape.networks.paper.model import FRAMES, MULTIPLE, SMALLEST, SwinUNet
 from vstape.networks.tiles import explaining_memory, tiled
 
 MIDDLE = FRAMES // 2
@@ -49,7 +49,7 @@ class PaperRunner:
 
     def __init__(self, network: SwinUNet, clip: vs.VideoNode, settings: Settings) -> None:
         self.clip, self.settings = clip, settings
-        self.references = REFERENCES if settings.references is None else settings.references
+        self.references = settings.references
         self.reach = settings.stride - 1
         self.uses: list[vs.VideoNode] = []
         self.lanes = Lanes(settings.devices, clip.width * clip.height, heavy=True)

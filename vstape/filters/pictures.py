@@ -1,11 +1,13 @@
 """Frames of any format as float tensors, and corrections added back to their original planes."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 import vapoursynth as vs
+from numpy.typing import NDArray
 from torch import Tensor
 
 from vstape.networks.colour import BT601, BT709, rgb_to_yuv, yuv_to_rgb
@@ -32,6 +34,17 @@ def _upload(plane: memoryview, device: torch.device) -> Tensor:
 
 def read_mask(frame: vs.VideoFrame, device: torch.device) -> Tensor:
     return _upload(frame[0], device) != 0
+
+
+def mask_like(clip: vs.VideoNode) -> vs.VideoNode:
+    """An empty mask of a clip's size, length and rate."""
+    return clip.std.BlankClip(format=vs.GRAY8, color=0, keep=True).std.SetFrameProps(_Range=1)
+
+
+def mask_frame(empty: vs.VideoFrame, marked: NDArray) -> vs.VideoFrame:
+    frame = empty.copy()
+    np.asarray(frame[0])[:] = marked.view(np.uint8) * 255
+    return frame
 
 
 class Picture:
@@ -75,9 +88,27 @@ class Picture:
     def _enlarge(self, planes: Tensor, mode: str) -> Tensor:
         return weave(F.interpolate(separate(planes[None], self._fields), scale_factor=self.cell, mode=mode), self._fields)[0]
 
-    def pixels(self, space: Space) -> Tensor:
-        """(3, height, width)."""
-        first, *rest = (self.plane(index) for index in range(len(self.levels)))
+    def _subsampled(self, index: int) -> bool:
+        return index > 0 and self.cell != (1, 1)
+
+    def _share(self, mask: Tensor, index: int) -> Tensor:
+        """How much of each of a plane's samples lies inside a mask."""
+        return self._shrink(mask[None].float())[0] if self._subsampled(index) else mask
+
+    def luma(self) -> Tensor:
+        return self.pixels("yuv")[0].clone() if self.space == "rgb" else self.plane(0)
+
+    def pixels(self, space: Space, hidden: tuple[Tensor, Callable[[Tensor, Tensor], None]] | None = None) -> Tensor:
+        """(3, height, width).
+
+        Args:
+            hidden: A mask, and a function that overwrites a plane's marked samples before anything else reads them.
+        """
+        first, *rest = planes = [self.plane(index) for index in range(len(self.levels))]
+        if hidden:
+            mask, overwrite = hidden
+            for index, plane in enumerate(planes):
+                overwrite(plane, self._share(mask, index) > 0)
         others = torch.stack(rest) if rest else first.new_zeros(2, *first.shape)
         if self.cell != (1, 1):
             # Made to shrink back to exactly the stored chroma, or a moved line would leave a trace behind.
@@ -85,21 +116,27 @@ class Picture:
             others = smooth.add_(self._enlarge(others - self._shrink(smooth), "nearest"))
         return self.convert(torch.cat([first[None], others]), self.space, space)
 
-    def plus(self, change: Tensor, space: Space, mask: Tensor | None = None) -> vs.VideoFrame:
-        """A copy of the frame with a (3, height, width) change added. Samples outside the mask stay bit for bit."""
-        change, result = self.convert(change, space, self.space), self.frame.copy()
-        for index, (_, span) in enumerate(self.levels):
-            delta, inside = change[index], mask
-            if index and self.cell != (1, 1):
-                share = None if mask is None else self._shrink(mask[None].float())[0]
-                delta = self._shrink((delta if mask is None else delta * mask)[None])[0]
-                if share is not None:
-                    inside, delta = share > 0, delta / share.clamp(min=1e-3)
+    def _written(self, values: Tensor, space: Space, mask: Tensor | None, adding: bool) -> vs.VideoFrame:
+        values, result = self.convert(values, space, self.space), self.frame.copy()
+        for index, (zero, span) in enumerate(self.levels):
+            plane, share = values[index], None if mask is None else self._share(mask, index)
+            if self._subsampled(index):
+                weighed = adding and mask is not None
+                plane = self._shrink((plane * mask if weighed else plane)[None])[0]  # type: ignore[operator]
+                plane = plane / share.clamp(min=1e-3) if weighed else plane  # type: ignore[union-attr]
             stored = np.asarray(result[index])
             if self.peak:
-                steps = (delta * span).round_().numpy(force=True)
-                values = np.add(stored, steps).clip(0, self.peak)
+                steps = (plane * span).round_().numpy(force=True)
+                new = np.add(stored if adding else zero, steps).clip(0, self.peak)
             else:
-                values = np.nan_to_num(stored, nan=0, posinf=1, neginf=0) + delta.numpy(force=True)
-            np.copyto(stored, values, "unsafe", True if inside is None else inside.numpy(force=True))
+                new = plane.numpy(force=True) + (np.nan_to_num(stored, nan=0, posinf=1, neginf=0) if adding else 0)
+            np.copyto(stored, new, "unsafe", True if share is None else share.numpy(force=True) > 0)
         return result
+
+    def plus(self, change: Tensor, space: Space, mask: Tensor | None = None) -> vs.VideoFrame:
+        """A copy of the frame with a (3, height, width) change added. Samples outside the mask stay bit for bit."""
+        return self._written(change, space, mask, adding=True)
+
+    def replaced(self, pixels: Tensor, space: Space, mask: Tensor | None = None) -> vs.VideoFrame:
+        """A copy of the frame with new pixels inside the mask, or everywhere."""
+        return self._written(pixels, space, mask, adding=False)

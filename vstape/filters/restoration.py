@@ -26,7 +26,7 @@ SHOW_GAIN = 4
 def _shown(picture: Picture, change: Tensor, space: Space) -> vs.VideoFrame:
     """The change, amplified, on mid grey."""
     grey = change.new_tensor([0.5, 0, 0] if space == "yuv" else [0.5, 0.5, 0.5])[:, None, None]
-    return picture.plus(grey + (change * SHOW_GAIN).clamp(-0.5, 0.5) - picture.pixels(space), space)
+    return picture.replaced(grey + (change * SHOW_GAIN).clamp(-0.5, 0.5), space)
 
 
 def _captioned(clip: vs.VideoNode, analysis: vs.VideoNode, references: int) -> vs.VideoNode:
@@ -69,8 +69,8 @@ def restored(
     if stride not in (1, 3, 5):
         raise TapeError(f"stride is {stride!r}; use 1, 3 or 5")
     devices = choose_devices(device)
-    settings = Settings(references, stride, tile, devices, choose_dtype(precision, devices[0]))
-    network = weights.load(model, Lite, SwinUNet)
+    dtype, network = choose_dtype(precision, devices[0]), weights.load(model, Lite, SwinUNet)
+    settings = Settings(network.references if references is None else references, stride, tile, devices, dtype)
     runner: Runner
     if isinstance(network, SwinUNet):
         runner = PaperRunner(network, clip, settings)
@@ -106,4 +106,9 @@ def restored(
         return [*own, *requests], work
 
     result = on_demand(clip, plan, [shifted(analysis, offset) for offset in offsets], [clip, *runner.uses])
-    return _captioned(result, analysis, runner.references) if show else result
+    return _captioned(result, analysis, settings.references) if show else result
+
+
+def trained_references(model: str | Path) -> int:
+    """How many references a model uses by default."""
+    return weights.load(model, Lite, SwinUNet).references

@@ -17,7 +17,7 @@ type Proposal = tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device
 
 
 class Settings(NamedTuple):
-    references: int | None
+    references: int
     stride: int
     tile: int
     devices: list[torch.device]
@@ -27,7 +27,6 @@ class Settings(NamedTuple):
 class Runner(Protocol):
     space: Space
     lanes: Lanes
-    references: int
     reach: int
     """How many frames to each side `plan` needs verdicts on."""
     uses: list[vs.VideoNode]

@@ -6,6 +6,7 @@ import torch
 
 from vstape.errors import TapeError
 
+CPU = torch.device("cpu")
 PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 
 

@@ -1,5 +1,6 @@
 """Weights files: safetensors, with the network's kind, its config and a format version in the metadata."""
 
+import copy
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -14,10 +15,12 @@ from vstape.files import replacing
 from vstape.networks.lite.model import Lite, LiteConfig
 from vstape.networks.paper import download
 from vstape.networks.paper.model import PaperConfig, SwinUNet
+from vstape.networks.scratches import ScratchConfig, ScratchNet
+from vstape.networks.sprockets import SprocketConfig, SprocketNet
 
 VERSION = 1
 PACKAGED = Path(__file__).with_name("packaged")
-KINDS: dict[str, tuple[Any, Any]] = {"lite": (Lite, LiteConfig), "paper": (SwinUNet, PaperConfig)}
+KINDS: dict[str, tuple[Any, Any]] = {"lite": (Lite, LiteConfig), "paper": (SwinUNet, PaperConfig), "scratches": (ScratchNet, ScratchConfig), "sprockets": (SprocketNet, SprocketConfig)}
 
 
 def save(network: nn.Module, path: Path) -> None:
@@ -83,7 +86,12 @@ def load(model: str | Path, *kinds: type) -> Any:
     """The network that a `model` argument names, which must be one of `kinds`."""
     if model == "paper":
         model = download.checkpoint(read)
-    network = read(PACKAGED / "lite.safetensors" if model == "lite" else Path(model).expanduser())
+    network = read(PACKAGED / f"{model}.safetensors" if model in KINDS else Path(model).expanduser())
     if not isinstance(network, kinds):
         raise TapeError(f"{model} holds a {type(network).__name__} network, which is for another job; choose another file")
     return network
+
+
+def placed[M: nn.Module](network: M, device: torch.device, dtype: torch.dtype) -> M:
+    """A copy that is ready to run."""
+    return copy.deepcopy(network).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

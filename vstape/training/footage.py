@@ -1,63 +1,96 @@
-"""Reading clean clips and stills into memory for training."""
+"""Reading clips and stills into memory for training."""
 
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
-import av
+import cv2
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from vstape.errors import TapeError
+from vstape.files import VIDEOS
+from vstape.networks.colour import rgb_to_yuv
 
 STILLS = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"})
-VIDEOS = frozenset({".mp4", ".mkv", ".mov", ".avi", ".mpg", ".m2ts", ".mts", ".ts", ".webm", ".mxf", ".dv", ".y4m"})
 PASSAGE = 64
 """Frames kept together from a clip."""
 MOST_PASSAGES = 60
-"""About 5 GB."""
+MOST_STILLS = 1000
+"""With these limits, footage takes about 7 GB however much there is."""
 
 
-def media_files(folder: Path) -> list[Path]:
+def _spread[T](items: list[T], most: int) -> list[T]:
+    return [items[i * len(items) // most] for i in range(most)] if len(items) > most else items
+
+
+def media_files(folder: Path, suffixes: frozenset[str] = STILLS | VIDEOS) -> list[Path]:
     """Every clip and still below a folder, in name order."""
-    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in STILLS | VIDEOS)
+    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in suffixes and path.name[0] != ".")
     if not files:
-        raise TapeError(f"no clips or pictures in {folder}; give a folder of clean footage")
+        raise TapeError(f"there is no footage in {folder}; give a folder that holds some")
     return files
 
 
-def _shrink(frame: av.VideoFrame, short_side: int) -> Tensor:
-    scale = min(1, short_side / min(frame.width, frame.height))
-    size = round(frame.width * scale), round(frame.height * scale)
-    small = frame.reformat(*size, "yuv444p", interpolation="LANCZOS", dst_color_range="MPEG")
-    return torch.from_numpy(small.to_ndarray())
+def paired_files(folder: Path) -> list[tuple[Path, Path]]:
+    """Each damaged video in input/videos, with the clean one of the same name in gt/videos."""
+    damaged, clean = ({path.stem: path for path in media_files(folder / part / "videos", VIDEOS)} for part in ("input", "gt"))
+    if lonely := sorted(damaged.keys() ^ clean.keys()):
+        raise TapeError(f"{lonely[0]} is in only one of input/videos and gt/videos; put it in both or neither")
+    return [(path, clean[name]) for name, path in damaged.items()]
 
 
-def _passages(path: Path, most: int) -> list[Tensor]:
-    with av.open(path.absolute()) as container:
-        if path.suffix.lower() in STILLS:
-            return [_shrink(next(container.decode(video=0)), 640)[None]]
-        duration = container.duration or 0
-        count = max(1, min(most, duration // (15 * av.time_base)))
-        passages = []
-        for part in range(count):
-            if part:
-                container.seek(duration * part // count)
-            step = 2 if duration > 6 * av.time_base else 1
-            frames = islice(container.decode(video=0), 0, PASSAGE * step, step)
-            passages.append(torch.stack([_shrink(frame, 480) for frame in frames]))
-        return passages
+def _stored(picture: Image.Image, short_side: int | None) -> Tensor:
+    if short_side and (scale := short_side / min(picture.size)) < 1:
+        picture = picture.resize((round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS)
+    pixels = rgb_to_yuv(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255)
+    return torch.cat([pixels[:1] * 219 + 16, pixels[1:] * 224 + 128]).round().byte()
+
+
+def _length(path: Path) -> int:
+    return int(cv2.VideoCapture(str(path.absolute())).get(cv2.CAP_PROP_FRAME_COUNT))
+
+
+def _passage(path: Path, first: int, count: int, step: int, short_side: int | None) -> Tensor:
+    video = cv2.VideoCapture(str(path.absolute()))
+    video.set(cv2.CAP_PROP_POS_FRAMES, first)
+    frames: list[Tensor] = []
+    while len(frames) < count and all(video.grab() for _ in range(step)):
+        frames.append(_stored(Image.fromarray(video.retrieve()[1][..., ::-1]), short_side))
+    if not frames:
+        raise TapeError(f"cannot read {path} at frame {first}; move it out of the folder")
+    return torch.stack(frames)
+
+
+def _passages(path: Path, most: int) -> Iterator[Tensor]:
+    length = _length(path)
+    count = max(1, min(most, length // (6 * PASSAGE)))
+    for part in range(count):
+        # Skipping frames gives the fast motion that stock footage lacks.
+        yield _passage(path, length * part // count, PASSAGE, 2 if length > 160 else 1, 480)
 
 
 def read(files: list[Path]) -> list[Tensor]:
-    """Passages of the files, each (frames, 3, height, width) in 8-bit limited-range YUV."""
-    clips = sum(path.suffix.lower() in VIDEOS for path in files)
-    passages = []
-    for path in files:
+    """Passages of the files at standard definition, each (frames, 3, height, width) in 8-bit limited-range YUV."""
+    clips = _spread([path for path in files if path.suffix.lower() in VIDEOS], MOST_PASSAGES)
+    passages = [passage for path in clips for passage in _passages(path, MOST_PASSAGES // len(clips))]
+    for path in _spread([path for path in files if path.suffix.lower() in STILLS], MOST_STILLS):
         try:
-            passages += _passages(path, MOST_PASSAGES // max(clips, 1))
-        except (av.FFmpegError, IndexError) as error:
-            raise TapeError(f"cannot read {path} ({error}); move it out of the folder") from error
+            with Image.open(path) as picture:
+                passages.append(_stored(picture.convert("RGB"), 640)[None])
+        except OSError as error:
+            raise TapeError(f"cannot read {path}; move it out of the folder") from error
     return passages
+
+
+def read_pair(pair: tuple[Path, Path], where: float, count: int) -> tuple[Tensor, Tensor]:
+    """The same frames of two videos at their own size, from a point between 0, the start, and 1."""
+    first = round(where * max(_length(pair[0]) - count, 0))
+    damaged, clean = (_passage(path, first, count, 1, None) for path in pair)
+    if damaged.shape != clean.shape:
+        raise TapeError(f"{pair[0]} and {pair[1]} differ in size or length; a pair must match frame for frame")
+    return damaged, clean
 
 
 def to_float(frames: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import Optimizer
 
 from vstape.networks.lite.fusion import assemble
@@ -11,49 +11,18 @@ from vstape.networks.lite.model import Lite
 from vstape.networks.lite.view import View
 from vstape.training.dice import Dice
 from vstape.training.filtering import blur
-from vstape.training.loop import muon, warm_then_cool
+from vstape.training.loop import muon
+from vstape.training.replay import Example, Replay
 from vstape.training.takes import Take, shoot
 
-type Example = tuple[Tensor, ...]
 
-
-class _Replay:
-    """Examples cost more to make than to learn from, so each waits in a pool and is drawn several times."""
-
-    batch: int
-    capacity: int
-    reuse: float
-    pace = staticmethod(warm_then_cool)
-
-    def __init__(self, model: Lite, passages: list[Tensor], rate: float, seed: int, dtype: torch.dtype) -> None:
-        self.model: nn.Module = model
-        self.lite, self.passages, self.rate, self.seed, self.dtype = model, passages, rate, seed, dtype
-        self.device = next(model.parameters()).device
-        self._pool: list[Example] = []
-        self._owed = 0.0
-
-    def examples(self, dice: Dice) -> list[Example]:
-        raise NotImplementedError
-
-    def draw(self, step: int) -> list[Tensor]:
-        dice = Dice(type(self).__name__, self.seed, step)
-        # While the pool is small, reuse would mean learning a few scenes by heart.
-        self._owed += self.batch / (1 + (self.reuse - 1) * min(1, 4 * len(self._pool) / self.capacity))
-        while self._owed > 0:
-            with torch.no_grad():
-                fresh = self.examples(dice)
-            self._owed -= len(fresh)
-            self._pool = (self._pool + fresh)[-self.capacity :]
-        return [torch.stack(parts) for parts in zip(*dice.choices(self._pool, k=self.batch), strict=True)]
-
-
-class AlignerTask(_Replay):
+class AlignerTask(Replay[Lite]):
     """Learns from the simulator's known line shifts."""
 
     batch, capacity, reuse = 8, 12_000, 8
 
     def optimisers(self) -> list[Optimizer]:
-        return muon(self.lite.aligner, self.rate)
+        return muon(self.model.aligner, self.rate)
 
     def examples(self, dice: Dice) -> list[Example]:
         take = shoot(self.passages, dice.getrandbits(48), dice.randint(6, 10), (256, dice.choice((384, 512, 704))), self.device)
@@ -63,13 +32,13 @@ class AlignerTask(_Replay):
                 # A shift matters as much as it shows.
                 detail = take.truth[number, 0].diff().square().mean(1).sqrt() + 0.003
                 weights = detail / detail.mean() * frame.intact.to(self.device).square()
-                passes = self.lite.aligner.passes(take.views[number], *take.guides(number))
+                passes = self.model.aligner.passes(take.views[number], *take.guides(number))
                 examples += [(measured, frame.shifts.to(self.device), weights) for measured, _ in passes]
         return examples
 
     def loss(self, step: int) -> Tensor:
         measured, truth, weights = self.draw(step)
-        errors = torch.stack(self.lite.aligner(measured)) - truth
+        errors = torch.stack(self.model.aligner(measured)) - truth
         # A picture's error stops growing once a line is a few pixels out. Raggedness shows more than an offset.
         costs = torch.log1p(errors.square() / 0.5) + 0.3 * torch.log1p((errors - errors.roll(1, -1)).square() / 0.5)
         by_round = ((costs * weights).mean(-1) + 0.002).sqrt().mean(-1)
@@ -83,19 +52,19 @@ def _achievable(take: Take, number: int, shifts: Tensor) -> Tensor:
     return slide(take.truth[number], smooth.clamp(-8, 8))
 
 
-class FusionTask(_Replay):
+class FusionTask(Replay[Lite]):
     """Learns from patches of frames that the model's own aligner has straightened."""
 
     batch, capacity, reuse = 16, 14_000, 4
     patch = 32, 96
 
     def optimisers(self) -> list[Optimizer]:
-        return muon(self.lite.fusion, self.rate)
+        return muon(self.model.fusion, self.rate)
 
     def examples(self, dice: Dice) -> list[Example]:
         (tall, wide), height, width = self.patch, 192, 384
         take = shoot(self.passages, dice.getrandbits(48), dice.randint(6, 10), (height, width), self.device)
-        views = [View(v.picture, v.fields, self.lite.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
+        views = [View(v.picture, v.fields, self.model.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
         examples: list[Example] = []
         for number, view in enumerate(views):
             neighbours = [views[other] for other in take.neighbours[number]]
@@ -113,8 +82,8 @@ class FusionTask(_Replay):
 
     def loss(self, step: int) -> Tensor:
         cells, wanted = self.draw(step)
-        with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
-            correction = self.lite.fusion(cells)
+        with self.autocast():
+            correction = self.model.fusion(cells)
         errors = (correction - wanted).square().mean((2, 3))
         # The root of each patch's error keeps nearly clean patches from being drowned by ruined ones.
         return 20 * ((errors[:, 0] + 1e-6).sqrt() + 0.6 * (errors[:, 1:].mean(1) + 1e-6).sqrt()).mean()

@@ -21,7 +21,8 @@ SAVE_EVERY = 120
 class Task(Protocol):
     """A model, its data and its loss."""
 
-    model: nn.Module
+    @property
+    def model(self) -> nn.Module: ...
 
     def optimisers(self) -> list[Optimizer]: ...
 
@@ -55,7 +56,7 @@ class _Muon(torch.optim.Muon):
 
 def muon(model: nn.Module, rate: float) -> list[Optimizer]:
     """Muon for a channels-last model's matrices, and Adam for the rest."""
-    parameters = list(model.parameters())
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     rest = torch.optim.Adam([p for p in parameters if p.ndim < 2], rate, betas=(0.9, 0.99), foreach=True)
     return [_Muon([p for p in parameters if p.ndim > 1], rate), rest]
 
@@ -97,9 +98,9 @@ def fit(task: Task, steps: int, resume: Path, save: Callable[[nn.Module], None])
                 kept.copy_(live)
         progress.set_postfix_str(f"loss {recent:.4f}", refresh=False)
         if time.monotonic() - saved > SAVE_EVERY:
+            with replacing(resume) as scratch, scratch.open("wb") as file:
+                torch.save((step + 1, [part.state_dict() for part in parts]), file)
             save(average)
-            with replacing(resume) as scratch:
-                torch.save((step + 1, [part.state_dict() for part in parts]), scratch)
             saved = time.monotonic()
     save(average)
     resume.unlink(missing_ok=True)

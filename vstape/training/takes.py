@@ -56,6 +56,10 @@ def shoot(
     dice = Dice("take", seed)
     interlaced = dice.chance(0.3)
     truth = scene(passages, dice, count, size, interlaced)
+    if dice.chance(0.04):
+        # A cut that the analysis missed.
+        cut = dice.randrange(count)
+        truth[cut:] = scene(passages, dice, count, size, interlaced)[cut:]
     tape, start = Tape(seed, dice.chance(0.9 if interlaced else 0.1)), dice.randrange(600)
     if dice.chance(0.1):
         played = [Played(frame, torch.zeros(size[0]), torch.ones(size[0]), 0) for frame in truth.clone()]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from vstape.networks.lite.aligner import Aligner
-from vstape.networks.lite.fusion import Fusion, assemble
+from vstape.networks.lite.fusion import REFERENCES, Fusion, assemble
 from vstape.networks.lite.view import Guide, View
 from vstape.networks.tiles import tiled
 
@@ -22,6 +22,8 @@ class LiteConfig:
 
 class Lite(nn.Module):
     """Works on YUV with luma in [0, 1] and chroma in [-0.5, 0.5], at sizes that are multiples of 8."""
+
+    references = REFERENCES
 
     def __init__(self, config: LiteConfig) -> None:
         super().__init__()

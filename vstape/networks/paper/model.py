@@ -120,6 +120,8 @@ class _Extractor(nn.Module):
 class SwinUNet(nn.Module):
     """Works on RGB in [0, 1], at sizes that are multiples of `MULTIPLE` and at least `SMALLEST`."""
 
+    references = REFERENCES
+
     def __init__(self, config: PaperConfig) -> None:
         super().__init__()
         self.config = config

@@ -1,0 +1,36 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSTAPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def vspipe(tmp_path_factory):
+    """The command, configured for this environment without touching the user's own configuration."""
+    import subprocess
+
+    from support import program
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_CONFIG_HOME", "APPDATA"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("config")))
+        subprocess.run([program("vapoursynth"), "config"], check=True, capture_output=True)
+        yield program("vspipe")
+
+
+@pytest.fixture(scope="session")
+def small_paper(tmp_path_factory):
+    """A weights file for the paper's architecture, small enough to run quickly."""
+    import torch
+
+    from vstape.networks import weights
+    from vstape.networks.paper.model import PaperConfig, SwinUNet
+
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("weights") / "small.safetensors"
+    weights.save(SwinUNet(PaperConfig(width=8, heads=2, extractor_width=12, deep=2, published=True)), path)
+    return str(path)

@@ -1,0 +1,25 @@
+"""vstape analyze"""
+
+from argparse import Namespace
+
+import vapoursynth as vs
+from tqdm import tqdm
+
+from vstape import api
+from vstape.cli.options import ANALYSIS, picked
+from vstape.filters.analysis import Verdict, read_verdict
+from vstape.media.source import open_source
+
+
+def analyse(arguments: Namespace) -> tuple[vs.VideoNode, vs.VideoNode, list[Verdict]]:
+    """The input, its analysis, and the verdict on every frame."""
+    clip = open_source(arguments.input).clip
+    analysis = api.analyze(clip, device=arguments.device, **picked(arguments, ANALYSIS))
+    frames = tqdm(analysis.frames(close=True), "analysing", clip.num_frames, unit="frame", smoothing=0.02, mininterval=1)
+    return clip, analysis, [read_verdict(frame, number, clip.num_frames) for number, frame in enumerate(frames)]
+
+
+def run(arguments: Namespace) -> None:
+    *_, verdicts = analyse(arguments)
+    clean = sum(verdict.clean for verdict in verdicts)
+    print(f"{len(verdicts)} frames: {clean} clean, {len(verdicts) - clean} damaged")

@@ -1,0 +1,124 @@
+"""The vstape command. Each subcommand's module is imported only when it runs, so that --help is instant."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from pathlib import Path
+
+import vapoursynth as vs
+
+from vstape import api
+from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, whole
+from vstape.errors import TapeError, one_line
+from vstape.media.presets import PRESETS
+
+
+def _restore(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="a video file, a .vpy script or a folder of captures")
+    parser.add_argument("output", type=Path, help="a .mkv, .mp4 or .mov file, or a folder")
+    parser.add_argument("--codec", choices=PRESETS, help="default: ffv1 for .mkv, x264 for .mp4, prores for .mov")
+    parser.add_argument("--start", type=whole, default=0, help="the first frame, counting from 0")
+    parser.add_argument("--end", type=whole, help="the last frame")
+    parser.add_argument("--scratches", action="store_true", help="also remove film scratches and dirt")
+    parser.add_argument("--overscan", action="store_true", help="first crop a film scan to its frame")
+    parser.add_argument("--no-tape", action="store_true", help="skip the tape repair, for film that was never on tape")
+    parser.add_argument("--no-audio", action="store_true", help="leave the sound out")
+    parser.add_argument("--mask", type=Path, help="a video, picture or script; where it is black, nothing is changed")
+    parser.add_argument("--chunk", type=count, default=1000, help="frames in a resumable piece (default: %(default)s)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the pieces on this Dask cluster")
+    add_filter_options(parser, api.restore, RESTORATION)
+    add_filter_options(parser, api.analyze, ANALYSIS)
+
+
+def _analyze(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="a video file or a .vpy script")
+    add_filter_options(parser, api.analyze, (*ANALYSIS, "device"))
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    _analyze(parser)
+    parser.add_argument("output", type=Path, nargs="?", help="the page (default: NAME.report.html in this folder)")
+    add_filter_options(parser, api.restore, ("model",))
+
+
+def _demo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", type=Path, nargs="?", default=Path("vstape-demo"), help="a folder (default: %(default)s)")
+
+
+def _degrade(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="a clean video file or a .vpy script")
+    parser.add_argument("output", type=Path, help="a .mkv, .mp4 or .mov file")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the faults (default: %(default)s)")
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("footage", type=Path, help="a folder of clean clips and stills, or of input/videos and gt/videos")
+    parser.add_argument("output", type=Path, help="the .safetensors file to write")
+    parser.add_argument("--model", default="lite", help="lite, paper, scratches, sprockets or a file to start from")
+    parser.add_argument("--fresh", action="store_true", help="start from new weights of that kind")
+    parser.add_argument("--part", choices=("fusion", "aligner"), default="fusion", help="which half of the lite model")
+    parser.add_argument("--steps", type=count, default=5000, help="default: %(default)s")
+    parser.add_argument("--rate", type=float, help="the learning rate (default: one that suits the model)")
+    parser.add_argument("--batch", type=count, help="examples in a step (default: as many as suit the model)")
+    parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    add_filter_options(parser, api.restore, ("device",))
+
+
+def _eval(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pairs", type=Path, help="a folder that holds input/videos and gt/videos")
+    parser.add_argument("--crop", type=count, metavar="SIDE", help="score only a centre square; the paper uses 512")
+    parser.add_argument("--no-lpips", action="store_true", help="skip LPIPS, which needs the eval extra and a download")
+    add_filter_options(parser, api.restore, RESTORATION)
+    add_filter_options(parser, api.analyze, ANALYSIS)
+
+
+def _cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--clear", action="store_true", help="delete the indexes, and keep downloaded models")
+
+
+COMMANDS = {
+    "restore": (_restore, "restore a capture, a script's output or a whole folder"),
+    "analyze": (_analyze, "analyse a whole capture ahead, and store its index"),
+    "report": (_report, "write an HTML page and a CSV file about a capture's damage"),
+    "demo": (_demo, "damage a built-in clip, restore it, and write a before-and-after"),
+    "degrade": (_degrade, "add simulated tape damage to a clean clip"),
+    "train": (_train, "train or fine-tune a model"),
+    "eval": (_eval, "score a model on pairs of damaged and clean videos"),
+    "cache": (_cache, "list or clear the stored indexes"),
+}
+WRITERS = ("restore", "report", "demo", "degrade", "train")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser("vstape", description="Restore digitized videotape and film.")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (declare, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        declare(command)
+        if name in WRITERS:
+            command.add_argument("--overwrite", action="store_true", help="replace an output that already exists")
+    return top
+
+
+def run(words: list[str] | None = None) -> int:
+    """Carry out a command line, and return its exit status."""
+    arguments = parser().parse_args(words)
+    try:
+        return importlib.import_module(f"vstape.cli.{arguments.command}").run(arguments) or 0
+    except (TapeError, vs.Error, OSError) as error:
+        print(f"vstape {arguments.command}: {one_line(error)}", file=sys.stderr)
+        return 1
+
+
+def main() -> None:
+    logging.basicConfig(format="vstape: %(message)s")
+    # File names need not fit the console's encoding.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        sys.exit(run())
+    except KeyboardInterrupt:
+        print("\nvstape: interrupted; the same command carries on from here", file=sys.stderr, flush=True)
+        # An orderly exit would wait for every frame in flight.
+        os._exit(130)

@@ -1,0 +1,43 @@
+"""Command-line options made from the filters' own signatures and docstrings."""
+
+import argparse
+import inspect
+import re
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+RESTORATION = ("model", "references", "strength", "keep_clean", "show", "stride", "tile", "device", "precision")
+ANALYSIS = ("prompts", "scorer", "clean", "index")
+
+
+def whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def count(text: str) -> int:
+    if not whole(text):
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(text)
+
+
+def add_filter_options(parser: argparse.ArgumentParser, function: Callable, names: Sequence[str]) -> None:
+    descriptions = dict(re.findall(r"^ +(\w+): (.+)$", inspect.getdoc(function) or "", re.MULTILINE))
+    for name in names:
+        parameter = inspect.signature(function).parameters[name]
+        kind = (typing.get_args(parameter.annotation) or [parameter.annotation])[0]
+        settings: dict[str, Any] = {"default": parameter.default, "help": descriptions[name].replace("`", "")}
+        if kind is bool:
+            settings["action"] = "store_true"
+        elif items := typing.get_args(kind):
+            settings |= {"type": items[0], "nargs": "+"}
+        else:
+            settings["type"] = kind
+            settings["help"] += " Default: %(default)s." * (parameter.default is not None)
+        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+
+
+def picked(arguments: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}

@@ -1,0 +1,1 @@
+"""Video files and scripts in, video files out."""

@@ -1,0 +1,66 @@
+"""Setting up a training run: the model, its task and its data."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vstape.errors import TapeError
+from vstape.networks import weights
+from vstape.networks.devices import choose_devices, choose_dtype
+from vstape.networks.lite.model import Lite, LiteConfig
+from vstape.networks.paper.model import SwinUNet
+from vstape.networks.scratches import ScratchConfig, ScratchNet
+from vstape.networks.sprockets import SprocketNet
+from vstape.training import paper, sprockets
+from vstape.training.footage import media_files, paired_files, read
+from vstape.training.lite import AlignerTask, FusionTask
+from vstape.training.loop import fit
+from vstape.training.scratches import ScratchTask
+
+FRESH = {
+    "lite": lambda: Lite(LiteConfig()),
+    "paper": paper.pretrained,
+    "scratches": lambda: ScratchNet(ScratchConfig()),
+    "sprockets": sprockets.pretrained,
+}
+TASKS = {Lite: FusionTask, SwinUNet: paper.PaperTask, ScratchNet: ScratchTask, SprocketNet: sprockets.SprocketTask}
+
+
+def resume_file(output: Path) -> Path:
+    return output.with_name(f"{output.name}.resume")
+
+
+def train(
+    footage: Path,
+    output: Path,
+    model: str = "lite",
+    fresh: bool = False,
+    part: str = "fusion",
+    steps: int = 5000,
+    rate: float | None = None,
+    batch: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> None:
+    """Train, writing the weights to `output` as it goes. Running it again after an interruption resumes."""
+    if fresh and model not in FRESH:
+        raise TapeError(f"--fresh needs a kind of model, not a file; use one of {', '.join(FRESH)}")
+    where, paired = choose_devices(device)[0], (footage / "input" / "videos").is_dir()
+    files = [] if paired else media_files(footage)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        network = FRESH[model]() if fresh else weights.load(model, *TASKS)
+    if paired and not isinstance(network, SwinUNet):
+        raise TapeError("only the paper's network trains on pairs; for this model, give the gt folder alone")
+    network = network.train().requires_grad_().to(where, memory_format=torch.channels_last)
+
+    # Float16 would need its loss scaled.
+    dtype = torch.bfloat16 if choose_dtype("auto", where) == torch.bfloat16 else torch.float32
+    kind: Any = AlignerTask if isinstance(network, Lite) and part == "aligner" else TASKS[type(network)]
+    rate = rate or (2e-5 if isinstance(network, SwinUNet) else 3e-3 if fresh else 5e-4)
+    task = kind(network, read(files), rate, seed, dtype)
+    task.batch = batch or task.batch
+    if isinstance(task, paper.PaperTask):
+        task.use(paired_files(footage) if paired else [])
+    fit(task, steps, resume_file(output), lambda trained: weights.save(trained, output))

@@ -1,0 +1,51 @@
+"""The training task for the sprocket-hole network."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim import Optimizer
+
+from vstape.film.gauges import GAUGES
+from vstape.networks.sprockets import SIZE, SprocketConfig, SprocketNet, backbone
+from vstape.training.dice import Dice
+from vstape.training.loop import muon
+from vstape.training.replay import Example, Replay
+from vstape.training.scans import develop, scan
+from vstape.training.scenes import scene
+
+
+def pretrained() -> SprocketNet:
+    """A new network with ImageNet's weights in its backbone."""
+    network = SprocketNet(SprocketConfig())
+    network.backbone = backbone(pretrained=True)
+    return network
+
+
+class SprocketTask(Replay[SprocketNet]):
+    batch, capacity, reuse = 8, 4000, 2
+
+    def optimisers(self) -> list[Optimizer]:
+        # The backbone stays as it is: that is quick, and keeps what it knows of real pictures.
+        self.model.backbone.requires_grad_(False).eval()
+        return muon(self.model, self.rate)
+
+    def examples(self, dice: Dice) -> list[Example]:
+        source = dice.choice(self.passages)
+        small = F.interpolate(source[dice.randrange(len(source))][None], scale_factor=dice.uniform(0.4, 1), mode="bilinear", antialias=True)
+        picture = scene([small], dice, 1, SIZE, interlaced=False)[0, 0]
+        luma, holes = develop(picture, dice), torch.zeros(SIZE)
+        examples: list[Example] = []
+        for i in range(4):
+            if i:
+                luma, holes, _ = scan(picture, dice, SIZE, dice.choice([*GAUGES, "16mm"]))
+            flips = [axis for axis in (0, 1) if dice.chance(0.5)]
+            examples.append((luma.flip(flips)[None].half(), holes.flip(flips)[None].half()))
+        return examples
+
+    def loss(self, step: int) -> Tensor:
+        grey, holes = (part.float() for part in self.draw(step))
+        with self.autocast():
+            odds = self.model(grey)
+        found = odds.sigmoid()
+        overlap = (2 * (found * holes).sum((1, 2, 3)) + 20) / ((found.square() + holes.square()).sum((1, 2, 3)) + 20)
+        return 10 * F.binary_cross_entropy_with_logits(odds, holes) + (1 - overlap).mean()

@@ -3,15 +3,15 @@ import pytest
 import torch
 from support import damage, pan
 
-from vstape.analysis import shots, verdicts
-from vstape.analysis.describer import roughness, thumbnail
+from vstape.analysis import lines, shots, verdicts
+from vstape.analysis.describer import thumbnail
 from vstape.training.footage import to_float
 
 
 def cuts(frames):
     pictures = to_float(torch.from_numpy(frames))
     signs = shots.signatures(np.stack([thumbnail(picture).numpy() for picture in pictures]))
-    return shots.cuts(signs, np.array([roughness(picture[0]).max() for picture in pictures]))
+    return shots.cuts(signs, lines.roughness(np.stack([lines.statistics(picture) for picture in pictures])))
 
 
 @pytest.mark.parametrize("seed", range(10))

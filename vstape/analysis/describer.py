@@ -10,6 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vstape.analysis import lines
 from vstape.analysis.index import Index
 from vstape.analysis.scorer import Scorer
 from vstape.networks.colour import Matrix
@@ -20,19 +21,6 @@ RECIPE = 1
 """Part of every key. Raise it when a change here would make stored entries stale."""
 
 
-def roughness(luma: Tensor) -> Tensor:
-    """Log ratios of the change down a picture to the change along it. Tape damage raises them, and content hardly does.
-
-    The second compares lines of the same field, so it ignores combing.
-    """
-    luma = F.pad(luma[None], (0, 2, 0, 2), mode="replicate")[0]
-    ratios = [
-        ((luma[lag:] - luma[:-lag]).abs_().mean() + 2e-3) / ((luma[:, lag:] - luma[:, :-lag]).abs_().mean() + 2e-3)
-        for lag in (1, 2)
-    ]
-    return torch.stack(ratios).log()
-
-
 def thumbnail(picture: Tensor) -> Tensor:
     """A tiny copy of a YUV picture, in bytes."""
     small = F.adaptive_avg_pool2d(picture[:, ::2, ::2], THUMBNAIL)
@@ -41,7 +29,7 @@ def thumbnail(picture: Tensor) -> Tensor:
 
 
 def _layout(dimensions: int) -> list[tuple]:
-    return [("roughness", "<f2", 2), ("thumbnail", "u1", (3, *THUMBNAIL)), ("features", "<f2", dimensions)]
+    return [("lines", "<f2", len(lines.WEIGHTS)), ("thumbnail", "u1", (3, *THUMBNAIL)), ("features", "<f2", dimensions)]
 
 
 class Describer:
@@ -78,17 +66,17 @@ class Describer:
         keys = [self._key(fingerprint) for fingerprint in fingerprints]
         known = self.index.get(keys)
         if missing := {key: position for position, key in enumerate(keys) if key not in known}:
-            crops, roughnesses, thumbnails = [], [], []
+            crops, statistics, thumbnails = [], [], []
             for position in missing.values():
                 picture, matrix = read(position)
                 crops.append(self.scorer.crop(picture, matrix))
-                roughnesses.append(roughness(picture[0]))
+                statistics.append(lines.statistics(picture))
                 thumbnails.append(thumbnail(picture))
             # Always a full batch, so that a frame's features do not depend on which others were known.
             features = self.scorer.embed(torch.stack(crops + crops[:1] * (BATCH - len(crops))))
             fresh = np.empty(len(crops), layout)
             fresh["features"] = features[: len(crops)].numpy(force=True)
-            fresh["roughness"] = torch.stack(roughnesses).numpy(force=True)
+            fresh["lines"] = torch.stack(statistics).numpy(force=True)
             fresh["thumbnail"] = torch.stack(thumbnails).numpy(force=True)
             entries = {key: record.tobytes() for key, record in zip(missing, fresh, strict=True)}
             self.index.put(entries)

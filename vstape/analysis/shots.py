@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-CUT = 0.4
+CUT = 0.6
 """The least distance across a cut."""
 FLASH = 3
 BURST = 48
@@ -36,6 +36,6 @@ def cuts(signs: NDArray, roughness: NDArray) -> list[int]:
         pair = roughness[position - 1 : position + 1]
         span = BURST if pair.max() > 0.8 and pair.max() - roughness.min() > 0.4 else FLASH
         before, after = signs[max(position - span, 0) : position], signs[position : position + span]
-        if distance(before[:, None], after).min() > max(0.55 * step, 0.75 * CUT):
+        if distance(before[:, None], after).min() > max(0.55 * step, 0.7 * CUT):
             found.append(position)
     return found

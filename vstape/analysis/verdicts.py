@@ -5,18 +5,18 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.analysis import shots
+from vstape.analysis import lines, shots
 
 MOST_REFERENCES = 8
 VERDICT = np.dtype([("score", "f4"), ("clean", "?"), ("references", "i4", MOST_REFERENCES), ("shot", "i4", 2)])
-ROUGHNESS_WEIGHT = 0.04
-LEAST_JUMP = 0.008
+KNEE = 0.02
+LEAST_JUMP = 0.015
 """Damage starts and stops abruptly. Where scores only drift or tremble, there are not two kinds of frame."""
 
 
 def scores(records: NDArray) -> NDArray:
     """Higher for more damage."""
-    return records["similarity"] + ROUGHNESS_WEIGHT * records["roughness"].astype(np.float32).mean(1)
+    return records["similarity"] + ((records["lines"] - lines.TYPICAL) * lines.WEIGHTS).sum(1)
 
 
 def split(values: NDArray) -> NDArray:
@@ -25,10 +25,12 @@ def split(values: NDArray) -> NDArray:
 
     if np.ptp(values) < LEAST_JUMP:
         return np.ones(len(values), bool)
-    levels = ((values - values.min()) / np.ptp(values) * 255).round().astype(np.uint8)
+    # Damaged scores have a long tail. On a plain scale the threshold would fall among them.
+    levels = np.log1p((values - values.min()) / KNEE)
+    levels = (levels / levels.max() * 255).round().astype(np.uint8)
     clean = levels <= threshold_otsu(levels)
-    jumps = np.abs(np.diff(values))[clean[1:] != clean[:-1]]
-    return clean | (np.median(jumps) < LEAST_JUMP)
+    jump = np.median(np.abs(np.diff(values))[clean[1:] != clean[:-1]])
+    return clean | (jump < max(LEAST_JUMP, 0.3 * (values[~clean].min() - np.median(values[clean]))))
 
 
 def judge(records: NDArray, near: range, wanted: range, given: NDArray | None) -> NDArray:
@@ -41,14 +43,15 @@ def judge(records: NDArray, near: range, wanted: range, given: NDArray | None) -
     features = records["features"].astype(np.float32)
     result = np.zeros(len(wanted), VERDICT)
     result["references"] = -1
-    for start, stop in pairwise([0, *shots.cuts(signs, records["roughness"].max(1)), len(records)]):
+    for start, stop in pairwise([0, *shots.cuts(signs, lines.roughness(records["lines"])), len(records)]):
         clean = split(values[start:stop]) if given is None else given[start:stop]
         candidates = start + np.flatnonzero(clean)
         for position in range(max(start, wanted.start - near.start), min(stop, wanted.stop - near.start)):
             others = candidates[candidates != position]
+            # Nearer and cleaner frames break ties.
             # CLIP sees what a picture shows but hardly where, and a reference is most use when things are in place.
             likeness = (features[others] * features[position]).sum(1) - shots.distance(signs[others], signs[position])
-            likeness -= 0.03 * np.log(np.abs(others - position))
+            likeness -= 0.03 * np.log(np.abs(others - position)) + 2 * values[others]
             best = others[np.argsort(-likeness, kind="stable")[:MOST_REFERENCES]]
             verdict = result[position + near.start - wanted.start]
             verdict["score"], verdict["clean"] = values[position], clean[position - start]

@@ -98,7 +98,8 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
     most = SPATIAL.shape[1] + 2 * TEMPORAL.shape[2]
     parameters, chosen = np.zeros((len(distinct), 4, 3, most + 1), np.float32), np.zeros((len(distinct), 4, most), np.uint8)
     sizes = np.zeros((len(distinct), 4), np.int64)
-    for group, key in enumerate(distinct):
+    for group in range(len(distinct)):
+        key = distinct[group]
         top, left, sides = key // 4 // 4096 * TILE, key // 4 % 4096 * TILE, key % 4
         mean, scatter, count = statistics(frames, usable, top, left, 2 * sides + 1)
         for heading in range(4):
@@ -117,9 +118,11 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
         dy, dx = HEADINGS[heading]
         for i in np.argsort(ys * dy + xs * dx, kind="mergesort"):
             group, y, x = groups[i], ys[i], xs[i]
-            if size := sizes[group, heading]:
+            size = sizes[group, heading]
+            if size:
                 for band in range(3):
-                    value, low, high = parameters[group, heading, band, most], guess[i, band], guess[i, band]
+                    value = parameters[group, heading, band, most]
+                    low = high = guess[i, band]
                     for j in range(size):
                         frame, source, down, across = TAPS[chosen[group, heading, j]]
                         sample = frames[frame, source, y + down, x + across]

@@ -63,7 +63,7 @@ def _grown(odds: NDArray, bar: float) -> NDArray:
     """The likely pixels that are joined to a sure one. A faint rim left behind would be copied into the repair."""
     count, labels = cv2.connectedComponents((odds > bar - 1.5).view(np.uint8))
     sure = np.zeros(count, bool)
-    sure[labels[odds > bar + 0.5]] = True
+    sure[labels[odds > bar + 1.5]] = True
     return sure[labels]
 
 

@@ -44,8 +44,7 @@ def paired_files(folder: Path) -> list[tuple[Path, Path]]:
 def _stored(picture: Image.Image, short_side: int | None) -> Tensor:
     if short_side and (scale := short_side / min(picture.size)) < 1:
         picture = picture.resize((round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS)
-    pixels = rgb_to_yuv(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255)
-    return torch.cat([pixels[:1] * 219 + 16, pixels[1:] * 224 + 128]).round().byte()
+    return to_bytes(rgb_to_yuv(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255))
 
 
 def _length(path: Path) -> int:
@@ -95,7 +94,12 @@ def read_pair(pair: tuple[Path, Path], where: float, count: int) -> tuple[Tensor
 
 def to_float(frames: Tensor) -> Tensor:
     """8-bit limited-range YUV to luma in [0, 1] and chroma in [-0.5, 0.5]."""
-    floats = frames.float()
+    floats = frames.to(torch.float32, copy=True)
     floats[..., :1, :, :].sub_(16).div_(219)
     floats[..., 1:, :, :].sub_(128).div_(224)
     return floats
+
+
+def to_bytes(frames: Tensor) -> Tensor:
+    """The inverse of `to_float`."""
+    return torch.cat([frames[..., :1, :, :] * 219 + 16, frames[..., 1:, :, :] * 224 + 128], -3).round_().clamp_(0, 255).byte()

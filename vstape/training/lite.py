@@ -86,4 +86,4 @@ class FusionTask(Replay[Lite]):
             correction = self.model.fusion(cells)
         errors = (correction - wanted).square().mean((2, 3))
         # The root of each patch's error keeps nearly clean patches from being drowned by ruined ones.
-        return 20 * ((errors[:, 0] + 1e-6).sqrt() + 0.6 * (errors[:, 1:].mean(1) + 1e-6).sqrt()).mean()
+        return 20 * ((errors[:, 0] + 1e-6).sqrt() + 4 * errors[:, 0] + 0.6 * (errors[:, 1:].mean(1) + 1e-6).sqrt()).mean()

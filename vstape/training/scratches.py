@@ -10,7 +10,7 @@ from vstape.training.dice import Dice
 from vstape.training.filtering import compress
 from vstape.training.replay import Example, Replay
 from vstape.training.scenes import scene
-from vstape.training.wear import age, copied, wear
+from vstape.training.wear import age, copied, wear, with_poles
 
 
 class ScratchTask(Replay[ScratchNet]):
@@ -20,16 +20,20 @@ class ScratchTask(Replay[ScratchNet]):
     size, strip = (256, 256), 64
 
     def examples(self, dice: Dice) -> list[Example]:
-        frames = age(scene(self.passages, dice, 9, self.size, interlaced=False), dice)
+        passages = self.passages
+        if dice.chance(0.4):
+            passage = dice.choice(passages)
+            passages = [with_poles(passage[dice.randrange(len(passage))][None, :, :512, :512], dice)]
+        frames = age(scene(passages, dice, 9, self.size, interlaced=False), dice)
         clean = dice.chance(0.15)
-        worn, covered = wear(frames, dice, 0 if clean else dice.size(2, 20), 0 if clean else dice.scale(1, 12))
+        worn, covered = wear(frames, dice, 0 if clean else dice.size(2, 20), 0 if clean else dice.scale(1, 30))
         worn, frames = worn[:, :1], frames[:, :1]
-        if dice.chance(0.3):
+        if dice.chance(0.4):
             worn, frames = copied(torch.cat([worn, frames]), dice).chunk(2)
         # What counts is how much a pixel was changed, and a change too small to see is neither right nor wrong.
         change = (worn - frames)[:, 0].abs()
         damaged = change > 0.03
-        weights = torch.where(damaged, (change * 8).clamp(0.5, 3), 1.0 * (change < 0.01) * ~covered)
+        weights = torch.where(damaged, (change * 8).clamp(0.8, 3), 1.5 * (change < 0.01) * ~covered)
         lumas = compress(worn[:, 0], dice.scale(0.01, 0.06)) if dice.chance(0.3) else worn[:, 0]
         repeats = dice.choice((0, 0, 0, 0.25, 0.6))
         order = [number for number in range(len(lumas)) for _ in range(1 + dice.chance(repeats))]

@@ -61,7 +61,7 @@ def shoot(
         cut = dice.randrange(count)
         truth[cut:] = scene(passages, dice, count, size, interlaced)[cut:]
     tape, start = Tape(seed, dice.chance(0.9 if interlaced else 0.1)), dice.randrange(600)
-    if dice.chance(0.1):
+    if dice.chance(0.13):
         played = [Played(frame, torch.zeros(size[0]), torch.ones(size[0]), 0) for frame in truth.clone()]
     else:
         played = [tape.play(frame, start + number) for number, frame in enumerate(truth)]

@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vstape.networks.lite import motion
-from vstape.networks.lite.lines import separate, weave
+from vstape.networks.lite.lines import weave
 from vstape.networks.lite.view import Guide, View
+from vstape.networks.lite.warping import warp
 
 REACH = 48
 """The largest shift looked for, in pixels."""
@@ -34,8 +35,8 @@ def _vertex(around: Tensor) -> tuple[Tensor, Tensor]:
     return ((right - left) / (2 * curvature)).clamp(-1.5, 1.5), curvature
 
 
-def _match(lines: Tensor, others: Tensor, bias: float) -> tuple[Tensor, Tensor]:
-    """Correlate (h, w) lines with the same lines of (n, h, w) others.
+def _match(lines: Tensor, others: list[Tensor], bias: float) -> tuple[Tensor, Tensor]:
+    """Correlate (h, w) lines with the same lines of n others.
 
     Returns:
         The best displacement, (n, h), and cues to its worth, (n, 7, h).
@@ -45,11 +46,12 @@ def _match(lines: Tensor, others: Tensor, bias: float) -> tuple[Tensor, Tensor]:
     spare = length * SEGMENTS - width
     size = -(-(length + 2 * REACH) // 32) * 32
     windows = F.pad(lines, (REACH, spare + size - length - REACH)).unfold(-1, size, length)
-    parts = F.pad(others, (0, spare)).unflatten(-1, (SEGMENTS, length))
-    spectrum = torch.fft.rfft(parts, size).conj_physical_().mul_(torch.fft.rfft(windows))
-    by_segment = torch.fft.irfft(spectrum, size)[..., : 2 * REACH + 1]
+    spectrum, by_segment = torch.fft.rfft(windows), lines.new_empty(len(others), len(lines), SEGMENTS, 2 * REACH + 1)
+    for picture, correlation in zip(others, by_segment, strict=True):
+        parts = torch.fft.rfft(F.pad(picture, (0, spare)).unflatten(-1, (SEGMENTS, length)), size)
+        correlation[:] = torch.fft.irfft(parts.conj_physical_().mul_(spectrum), size)[..., : 2 * REACH + 1]
 
-    own, other = lines.norm(dim=-1), others.norm(dim=-1)
+    own, other = lines.norm(dim=-1), torch.stack([picture.norm(dim=-1) for picture in others])
     norm = (own * other + 0.05)[..., None]
     total = by_segment.sum(2) / norm
     moves = torch.arange(-REACH, REACH + 1, device=lines.device)
@@ -107,19 +109,17 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     slots = [slot for slot, guide in enumerate(guides) if guide]
     views = [guide.view for guide in guides if guide]
     own = _edges(luma)
-    others = [own.roll(lag, 0)[None] for lag in LAGS]
+    others = [own.roll(lag, 0) for lag in LAGS]
     tracks, exists = luma.new_zeros(2, TRACKS, height)
     guide_cues = luma.new_zeros(GUIDES, 11, height)
 
     if views:
         flow = current.flow_to(views, 16 if first else 4)
-        pictures = separate(torch.stack([view.picture[:1] for view in views]), raw.fields)
-        moved = motion.sample(pictures, motion.sampling_grid(flow, pictures.shape[-2:]))
-        others.append(_edges(weave(moved, raw.fields)[:, 0]))
+        others += [_edges(moved[0]) for moved in warp([view.picture[:1] for view in views], flow)]
         texture = F.adaptive_avg_pool2d(current.pyramid[2].abs(), flow.shape[-2:]).repeat(len(views), 1, 1, 1) + 0.002
         common = motion.resize(_common_motion(flow[:, :1] * (width / 2), texture), (height // raw.fields, 1))
         along, stray = weave(common, raw.fields)[..., 0].unbind(1)
-    found, cues = _match(own, torch.cat(others), 0.01 if first else 0.02)
+    found, cues = _match(own, others, 0.01 if first else 0.02)
 
     if views:
         offsets = luma.new_tensor([guide.offset for guide in guides if guide])[:, None].expand(-1, height)

@@ -5,63 +5,66 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vstape.networks.lite import motion
-from vstape.networks.lite.lines import separate, weave
 from vstape.networks.lite.view import View
+from vstape.networks.lite.warping import warp
 
 NEIGHBOURS = 4
 REFERENCES = 2
 SLOTS = NEIGHBOURS + REFERENCES
-CELL = 12
-"""Channels that hold a 2x2 cell of YUV pixels."""
-INPUTS = 96
+CELL = 8
+"""Channels that hold a 2x2 cell: four of luma, then U and V for each of its two rows."""
+INPUTS = (SLOTS + 1) * CELL + SLOTS + 6
 MULTIPLE = 8
 GAIN = 8
 """Brings differences between frames to about the size of the pixels themselves."""
 
 
-def _cells(picture: Tensor) -> Tensor:
-    """(3, h, w) viewed as (3, 2, 2, h / 2, w / 2), the channel order of `pixel_unshuffle`."""
-    return picture.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).permute(0, 2, 4, 1, 3)
+def _pack(luma: Tensor, chroma: Tensor, cells: Tensor) -> None:
+    """Copy (1, h, w) luma and (2, h, w / 2) chroma into (`CELL`, h / 2, w / 2)."""
+    cells[:4].unflatten(0, (2, 2)).copy_(luma[0].unflatten(1, (-1, 2)).unflatten(0, (-1, 2)).permute(1, 3, 0, 2))
+    cells[4:].unflatten(0, (2, 2)).copy_(chroma.unflatten(1, (-1, 2)).transpose(1, 2))
 
 
-def _compensate(centre: View, guides: list[View]) -> tuple[Tensor, Tensor]:
-    """Each guide moved onto the centre, (n, 3, h, w), and where it had a picture to give, (n, h / 2, w / 2)."""
-    flow = centre.flow_to(guides, 2)
-    pictures = separate(torch.stack([guide.picture for guide in guides]), centre.fields)
-    grid = motion.sampling_grid(flow, pictures.shape[-2:])
-    moved = torch.cat([motion.sample(pictures[:, :1], grid, "bicubic"), motion.sample(pictures[:, 1:], grid)], 1)
-    known = torch.stack([guide.known for guide in guides])[:, None]
-    seen = F.grid_sample(known, grid[:: centre.fields, :: 2 // centre.fields, ::2], align_corners=False)
-    return weave(moved, centre.fields), seen[:, 0]
+def _unpack(cells: Tensor) -> Tensor:
+    """(n, `CELL`, h / 2, w / 2) to (n, 3, h, w)."""
+    return F.pixel_shuffle(torch.cat([cells[:, :4], cells[:, 4:].repeat_interleave(2, 1)], 1), 2)
 
 
-def _pool(differences: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+def _pooled(differences: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
     """Merge references into one, attending in each region to those most like the frame."""
-    distance = F.adaptive_avg_pool2d(differences[:, :1].abs(), (-(-seen.shape[1] // 8), -(-seen.shape[2] // 8)))
-    attention = (motion.resize(distance, seen.shape[1:]).add(1e-3).log() * -4 + 20 * seen[:, None]).softmax(0)
-    return (differences * motion.resize(attention, differences.shape[2:])).sum(0), (seen * attention[:, 0]).sum(0)
+    size = seen.shape[1:]
+    distance = F.adaptive_avg_pool2d(differences[:, :4].abs().mean(1, keepdim=True).float(), (-(-size[0] // 8), -(-size[1] // 8)))
+    attention = (motion.resize(distance, size).add(1e-3).log() * -4 + 20 * seen[:, None]).softmax(0)
+    return (differences * attention).sum(0), (seen * attention[:, 0]).sum(0)
 
 
 def assemble(centre: View, neighbours: list[View], references: list[View], dtype: torch.dtype) -> Tensor:
     """The network's input, (`INPUTS`, h / 2, w / 2): the guides' differences, the frame, and what is known."""
-    _, height, width = centre.picture.shape
-    cells = torch.zeros(INPUTS, height // 2, width // 2, dtype=dtype, device=centre.picture.device)
-    pixels, extras = cells[: (SLOTS + 1) * CELL].unflatten(0, (SLOTS + 1, 3, 2, 2)), cells[(SLOTS + 1) * CELL :]
-    pixels[SLOTS] = _cells(centre.picture * 2 - centre.picture.new_tensor([1, 0, 0])[:, None, None])
-    extras[SLOTS : SLOTS + 2] = 1 - centre.known[:, ::2].unflatten(0, (-1, 2)).transpose(0, 1)
-    unrest = torch.stack([centre.shifts, centre.shifts - centre.shifts.roll(1)]).abs().log1p() / 2
-    extras[SLOTS + 2 :] = unrest.unflatten(1, (-1, 2)).mT.flatten(0, 1)[..., None]
+    luma, (_, height, width) = centre.picture[:1], centre.picture.shape
+    cells = torch.zeros(INPUTS, height // 2, width // 2, dtype=dtype, device=luma.device)
+    slots, own, usable, known, unrest = cells.split([SLOTS * CELL, CELL, SLOTS, 2, 4])
+    slots = slots.unflatten(0, (SLOTS, CELL))
+    _pack(luma * 2 - 1, centre.chroma * 2, own)
+    known[:] = 1 - centre.known.unflatten(0, (-1, 2)).transpose(0, 1)
+    moves = torch.stack([centre.shifts, centre.shifts - centre.shifts.roll(1)]).abs().log1p() / 2
+    unrest[:] = moves.unflatten(1, (-1, 2)).mT.flatten(0, 1)[..., None]
+    if not (guides := neighbours + references):
+        return cells
 
-    if neighbours or references:
-        moved, seen = _compensate(centre, neighbours + references)
-        differences = moved.sub_(centre.picture).mul_(GAIN)
-        slots = dict(enumerate(zip(differences[: len(neighbours)], seen, strict=False)))
-        for slot in range(min(REFERENCES, len(references))):
-            group = slice(len(neighbours) + slot, None, REFERENCES)
-            alone = len(references) <= slot + REFERENCES
-            slots[NEIGHBOURS + slot] = (differences[group][0], seen[group][0]) if alone else _pool(differences[group], seen[group])
-        for slot, (difference, where) in slots.items():
-            pixels[slot], extras[slot] = _cells(difference), where
+    flow = centre.flow_to(guides, 2)
+    lumas = warp([guide.picture[:1] for guide in guides], flow, cubic=True).sub_(luma).mul_(GAIN)
+    chromas = warp([guide.chroma for guide in guides], flow).sub_(centre.chroma).mul_(GAIN)
+    seen = warp([guide.known[None, ::2] for guide in guides], flow[:: centre.fields], fade=True)[:, 0]
+    direct = len(guides) if len(references) <= REFERENCES else len(neighbours)
+    for i, slot in enumerate([*range(len(neighbours)), *range(NEIGHBOURS, SLOTS)][:direct]):
+        _pack(lumas[i], chromas[i], slots[slot])
+        usable[slot] = seen[i]
+    if direct < len(guides):
+        many = slots.new_empty(len(references), *slots.shape[1:])
+        for parts in zip(lumas[direct:], chromas[direct:], many, strict=True):
+            _pack(*parts)
+        for slot in range(REFERENCES):
+            slots[NEIGHBOURS + slot], usable[NEIGHBOURS + slot] = _pooled(many[slot::REFERENCES], seen[direct + slot :: REFERENCES])
     return cells
 
 
@@ -92,19 +95,19 @@ class Fusion(nn.Module):
         self.after = _Residual(quarter)
         self.decode = _Residual(half)
         self.mix = nn.Conv2d(half, 2 * half, 1)
-        self.write = nn.Linear(2 * half, CELL + 2 * (SLOTS + 1) * 4)
+        self.write = nn.Linear(2 * half, CELL + (SLOTS + 1) * 6)
         with torch.no_grad():
             self.write.weight.mul_(0.1)
             self.write.bias.zero_()
-            self.write.bias[CELL:].view(2, SLOTS + 1, 4)[:, SLOTS] = 2
+            self.write.bias[CELL:].view(SLOTS + 1, 6)[SLOTS] = 2
 
     def forward(self, cells: Tensor) -> Tensor:
         """(n, `INPUTS`, h / 2, w / 2) to the correction, (n, 3, h, w)."""
         # The first and last layers are matrix products, which turn planes to channels-last and back for free.
         count, size = len(cells), cells.shape[2:]
         planes = cells.flatten(2)
-        differences = planes[:, : SLOTS * CELL].unflatten(1, (SLOTS, 3, 4))
-        sizes = differences[:, :, 0].abs().flatten(1, 2)
+        differences = planes[:, : SLOTS * CELL].unflatten(1, (SLOTS, CELL))
+        sizes = differences[:, :, :4].abs().flatten(1, 2)
         read = torch.baddbmm(self.read.bias, planes.mT, self.read.weight.T.expand(count, -1, -1))
         read = torch.baddbmm(read, sizes.mT, self.read_sizes.weight.T.expand(count, -1, -1))
         read = read.relu_().unflatten(1, size).permute(0, 3, 1, 2)
@@ -116,12 +119,10 @@ class Fusion(nn.Module):
         eighth = self.middle[1](eighth + self.along(row))
         quarter = self.after(F.interpolate(self.up[1](eighth), scale_factor=2).add_(quarter))
         half = self.decode(F.interpolate(self.up[0](quarter), scale_factor=2).add_(half))
-        mixed = self.mix(half).add_(read).relu_().flatten(2)
+        mixed = self.mix(half).add_(read).relu_().permute(0, 2, 3, 1).flatten(1, 2).mT
 
         output = torch.baddbmm(self.write.bias[:, None], self.write.weight.expand(count, -1, -1), mixed)
-        residual, scores = output.split([CELL, 2 * (SLOTS + 1) * 4], 1)
-        # The last slot stands for the frame itself, whose difference is zero.
-        weights = scores.unflatten(1, (2, SLOTS + 1, 1, 4)).softmax(2)[:, :, :SLOTS]
-        luma, chroma = weights.unbind(1)
-        blend = torch.cat([(luma * differences[:, :, :1]).sum(1), (chroma * differences[:, :, 1:]).sum(1)], 1)
-        return F.pixel_shuffle((blend.flatten(1, 2) + residual).unflatten(2, size), 2).float() / GAIN
+        # A score for each luma pixel and each row's chroma. The last slot is the frame itself, whose difference is zero.
+        weights = output[:, CELL:].unflatten(1, (SLOTS + 1, 6)).softmax(1)[:, :SLOTS]
+        weights = torch.cat([weights, weights[:, :, 4:]], 2)
+        return _unpack(((weights * differences).sum(1) + output[:, :CELL]).unflatten(2, size)).float() / GAIN

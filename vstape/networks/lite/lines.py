@@ -31,9 +31,9 @@ def slide(planes: Tensor, shifts: Tensor) -> Tensor:
     return result
 
 
-def in_view(shifts: Tensor, width: int) -> Tensor:
-    """(lines, width): 1 where `slide` read inside the line, falling to 0 where it read past an end."""
-    x = torch.arange(width, device=shifts.device) + shifts[:, None]
+def in_view(shifts: Tensor, width: int, step: int = 1) -> Tensor:
+    """(lines, width / step): 1 where `slide` read inside the line, falling to 0 where it read past an end."""
+    x = torch.arange(0, width, step, device=shifts.device) + shifts[:, None]
     return torch.minimum(x + 1, width - x).clamp_(0, 1)
 
 

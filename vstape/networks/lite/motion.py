@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vstape.networks.lite.warping import warp
+
 SEARCH = 4
 """Cells of the coarsest level searched in each direction."""
 COARSEST = 16
@@ -40,23 +42,10 @@ def resize(x: Tensor, size: tuple[int, ...]) -> Tensor:
 def pyramid(luma: Tensor) -> list[Tensor]:
     """Band-passed copies of (n, 1, h, w) at 1/2 to 1/16 size. Without their local mean, flashes do not matter."""
     levels = []
-    for _ in range(COARSEST.bit_length() - 1):
-        luma = halve(luma)
+    for i in range(COARSEST.bit_length() - 1):
+        luma = halve(_mean(luma, 3) if i else luma)
         levels.append(luma - 0.9 * resize(_mean(halve(luma), 5), luma.shape[-2:]))
     return levels
-
-
-def sampling_grid(flow: Tensor, size: tuple[int, ...]) -> Tensor:
-    """Where `grid_sample` must read. Flow is in its units, half the picture's size, and so suits every level."""
-    grid = F.interpolate(flow, size, mode="bilinear")
-    for axis, count in enumerate(reversed(size)):
-        centres = (torch.arange(count, device=flow.device) * 2 + 1) / count - 1
-        grid[:, axis] += centres[:, None] if axis else centres
-    return grid.permute(0, 2, 3, 1)
-
-
-def sample(pictures: Tensor, grid: Tensor, mode: str = "bilinear") -> Tensor:
-    return F.grid_sample(pictures, grid, mode, "border", align_corners=False)
 
 
 def _cell(level: Tensor) -> Tensor:
@@ -82,16 +71,30 @@ def _propagate(target: Tensor, guides: Tensor, flow: Tensor) -> Tensor:
     padded = F.pad(flow, (2, 2, 2, 2), mode="replicate")
     corners = ((2, 2), (0, 2), (4, 2), (2, 0), (2, 4))
     choices = torch.stack([padded[..., y : y + height, x : x + width] for y, x in corners], 1)
-    grid = sampling_grid(choices.flatten(0, 1), target.shape[-2:])
-    moved = sample(guides, grid.unflatten(0, (len(guides), -1)).flatten(1, 2)).view(len(guides), -1, *target.shape[-2:])
+    moved = warp(guides.repeat_interleave(len(corners), 0), choices.flatten(0, 1)).view(len(guides), -1, *target.shape[2:])
     cost = _mean(halve((moved - target).abs_()), 3)
     cost[:, 0] *= 0.9
     return choices.gather(1, cost.min(1).indices[:, None, None].expand(-1, 1, 2, -1, -1))[:, 0]
 
 
+def _matching_rows(target: Tensor, moved: Tensor, error: Tensor) -> Tensor:
+    """(n, 1, rows, 1): near 0 for rows that match far worse than the best one, as in a band of snow."""
+    miss, own, other = (x.abs().mean(-1, keepdim=True) for x in (error, target, moved))
+    miss = _mean(miss / (own + other + 0.008), 3)
+    return ((miss.amin(-2, keepdim=True) + 0.18 - miss) * 20).sigmoid()
+
+
+def _bridged(flow: Tensor, matching: Tensor) -> Tensor:
+    """Give the rows that match nothing the motion of the rows above and below."""
+    matching = F.adaptive_avg_pool2d(matching, (flow.shape[-2], 1))
+    y = torch.arange(flow.shape[-2], device=flow.device)
+    near = (1 + (y[:, None] - y).abs()) ** -3.0 * matching.mT.square()
+    return (F.normalize(near, 1, -1, 1e-30) @ flow).lerp_(flow, matching)
+
+
 def _refine(target: Tensor, guides: Tensor, flow: Tensor, pooling: int) -> Tensor:
     """One Lucas-Kanade step. Pooling the equations, not their solutions, fills flat areas from textured ones."""
-    moved = sample(guides, sampling_grid(flow, target.shape[-2:]))
+    moved = warp(guides, flow)
     error = moved - target
     both = F.pad(moved + target, (1, 1, 1, 1), mode="replicate").mul_(0.25)
     dx, dy = both[..., 1:-1, 2:] - both[..., 1:-1, :-2], both[..., 2:, 1:-1] - both[..., :-2, 1:-1]
@@ -105,21 +108,21 @@ def _refine(target: Tensor, guides: Tensor, flow: Tensor, pooling: int) -> Tenso
     u, v = (resize(flow, xx.shape[-2:]) / cell).split(1, 1)
     xx, yy = xx + 1e-3, yy + 1e-3
     system = _mean(torch.cat([xx, xy, yy, xx * u + xy * v - xe, xy * u + yy * v - ye], 1), 3)
-    xx, xy, yy, bx, by = (system + 0.05 * _mean(system, 7)).split(1, 1)
-    return torch.cat([yy * bx - xy * by, xx * by - xy * bx], 1) / (xx * yy - xy * xy) * cell
+    xx, xy, yy, bx, by = (system + 0.08 * _mean(system, 7)).split(1, 1)
+    flow = torch.cat([yy * bx - xy * by, xx * by - xy * bx], 1) / (xx * yy - xy * xy) * cell
+    return _bridged(flow, _matching_rows(target, moved, error))
 
 
 def estimate(target: list[Tensor], guides: list[Tensor], finest: int) -> Tensor:
     """Flow from a target to each guide, given their pyramids, using levels down to 1/`finest` size.
 
     Returns:
-        (guides, 2, rows, columns) on a coarse grid, for `sampling_grid`.
+        (guides, 2, rows, columns) on a coarse grid, for `warp`.
     """
     flow = _search(target[-1], guides[-1])
     for level in reversed(range(finest.bit_length() - 2, len(target))):
         pair = target[level], guides[level]
         if level in (1, 2):
             flow = _propagate(*pair, resize(flow, target[level + 1].shape[-2:]))
-        for _ in range(2 if level > 1 else 1):
-            flow = _refine(*pair, flow, POOLING[level])
+        flow = _refine(*pair, flow, POOLING[level])
     return flow

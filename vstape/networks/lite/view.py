@@ -13,7 +13,7 @@ class View:
     """A picture whose lines have been slid back by `shifts`, or left alone.
 
     Args:
-        picture: (channels, height, width) YUV or luma alone, with an even height.
+        picture: (channels, height, width) YUV or luma alone, of an even size.
         fields: 2 to follow each field's motion on its own, else 1.
     """
 
@@ -23,11 +23,10 @@ class View:
         self.shifts = picture.new_zeros(picture.shape[1]) if shifts is None else shifts
         self.picture = slide(picture, self.shifts) if self.moved else picture
         self.pyramid = motion.pyramid(separate(self.picture[None, :1], fields))
-
-    @property
-    def known(self) -> Tensor:
-        """(height, width): 0 where the picture was pushed off the line's end."""
-        return in_view(self.shifts, self.picture.shape[2])
+        self.chroma = (self.picture[1:, :, 0::2] + self.picture[1:, :, 1::2]).mul_(0.5)
+        """At half width, which is more than any tape holds."""
+        self.known = in_view(self.shifts, picture.shape[2], 2)
+        """(height, width / 2): 0 where the picture was pushed off the line's end."""
 
     def flow_to(self, guides: list["View"], finest: int) -> Tensor:
         """Flow for each field of each guide, in the order that `separate` gives."""

@@ -1,0 +1,50 @@
+"""Moving pictures along a flow."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vstape.networks.lite.lines import separate, weave
+
+
+def _with_torch(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool, fade: bool) -> Tensor:
+    fields = len(flow) // len(pictures)
+    parts = separate(pictures if isinstance(pictures, Tensor) else torch.stack(list(pictures)), fields)
+    grid = F.interpolate(flow, parts.shape[2:], mode="bilinear")
+    for axis, count in enumerate(reversed(parts.shape[2:])):
+        centres = (torch.arange(count, device=flow.device) * 2 + 1) / count - 1
+        grid[:, axis] += centres[:, None] if axis else centres
+    modes = "bicubic" if cubic else "bilinear", "zeros" if fade else "border"
+    return weave(F.grid_sample(parts, grid.permute(0, 2, 3, 1), *modes, align_corners=False), fields)
+
+
+def _with_opencv(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool, fade: bool) -> Tensor:
+    fields, (channels, height, width) = len(flow) // len(pictures), pictures[0].shape
+    size, result = (width, height // fields), np.empty((len(pictures), channels, height, width), np.float32)
+    moves = (flow * flow.new_tensor(size)[:, None, None] / 2).contiguous().numpy()
+    x, y = np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32)[:, None]
+    kernel, border = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR, cv2.BORDER_CONSTANT if fade else cv2.BORDER_REPLICATE
+    for number, picture in enumerate(pictures):
+        for field in range(fields):
+            across, down = (cv2.resize(move, size) for move in moves[number * fields + field])
+            across += x
+            down += y
+            for plane, target in zip(picture.numpy()[:, field::fields], result[number, :, field::fields], strict=True):
+                cv2.remap(plane, across, down, kernel, target, border)
+    return torch.from_numpy(result)
+
+
+def warp(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool = False, fade: bool = False) -> Tensor:
+    """Read each (channels, height, width) picture where its flow points.
+
+    Args:
+        flow: One for each picture, or one for each of its two fields. It may be on a coarser grid. Its unit is half
+            the picture's size, so one flow suits every scale.
+        fade: Read zero beyond the edges, where otherwise they repeat.
+    """
+    # On a CPU, OpenCV is four times as fast as torch at this.
+    return (_with_opencv if flow.is_cpu else _with_torch)(pictures, flow, cubic, fade)

@@ -13,7 +13,8 @@ from vstape.cli.jobs import Job, Recipe, build, work
 from vstape.cli.outputs import check_output
 from vstape.errors import TapeError
 from vstape.files import replacing
-from vstape.media.join import join
+from vstape.media.encoder import pixel_aspect
+from vstape.media.join import check_sound, join
 from vstape.media.presets import CONTAINERS
 
 
@@ -53,6 +54,8 @@ def render(
     tags = {key: int(value) for key, value in clip.get_frame(start).props.items() if isinstance(value, int)}
 
     folder, container = output.with_name(f"{output.name}.vstape-parts"), CONTAINERS[output.suffix.lower()][0]
+    if audio:
+        check_sound(source, container)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
@@ -63,10 +66,9 @@ def render(
         pieces = [frames[first : first + chunk] for first in range(0, len(frames), chunk)]
         jobs = [Job(recipe, piece, tags, folder / f"{identity}-{start}-{piece.start}-{piece.stop}.mkv") for piece in pieces]
         try:
-            join([], source, frames, folder / "trial", container, audio)
             _make(jobs, source.path.name, executor)
             with replacing(folder / "whole") as scratch:
-                join([job.path for job in jobs], source, frames, scratch, container, audio)
+                join([job.path for job in jobs], source, frames, pixel_aspect(tags), scratch, container, audio)
         except av.FFmpegError as error:
             raise TapeError(f"cannot write {output} ({error.strerror}); fix that, and run the same command again") from error
         check_output(output, overwrite)

@@ -39,7 +39,9 @@ def _sharpened(luma: NDArray, odds: NDArray, cell: float) -> NDArray:
     """Near the network's outline, put the threshold halfway between the hole's level and what lies beside it."""
     inside = (odds > 0).view(np.uint8)
     step = max(1, int(cell / 2))
-    level, spread = _hole_level(luma[::step, ::step].ravel(), float(np.median(luma[odds >= min(2, odds.max())][:: step * step])))
+    values, core = luma[::step, ::step].ravel(), luma[odds >= min(2, odds.max())][::step]
+    # A hole is lighter than any film, or darker in a negative, and the guess at a thin one takes in some film.
+    level, spread = _hole_level(values, float(np.quantile(core, 0.7 if core.mean() > values.mean() else 0.3)))
     near, wide = (np.ones((2 * max(1, round(share * cell)) + 1,) * 2, np.uint8) for share in (0.6, 1.2))
     outside = (1 - cv2.dilate(inside, near)).astype(np.float32)
     size = (2 * round(2.5 * cell) + 3,) * 2
@@ -82,7 +84,7 @@ def find_holes(luma: NDArray, odds: NDArray, mixture: bool = True) -> list[Hole]
     holes = []
     for label in sorted(range(1, count), key=lambda label: -stats[label, 4])[:8]:
         x, y, w, h, size = stats[label].tolist()
-        if size < 8 or size < 0.55 * w * h or odds[labels == label].max() < 1.5:
+        if size < 8 or size < 0.45 * w * h or odds[labels == label].max() < 1.5:
             continue
         rows = slice(max(int((y - 4) * tall), 0), min(int((y + h + 4) * tall) + 1, height))
         columns = slice(max(int((x - 4) * wide), 0), min(int((x + w + 4) * wide) + 1, width))

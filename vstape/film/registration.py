@@ -39,7 +39,15 @@ class Template(NamedTuple):
     def offset(self, holes: list[Hole]) -> NDArray:
         """How far right and down these holes lie, with NaN for an axis on which they do not tell."""
         moves = self._matched(holes) - self.edges
-        return np.array([_agreed(moves[:, axis::2].ravel(), 0.002 * self.height + 0.3) for axis in (0, 1)])
+        tolerance, sizes = 0.002 * self.height + 0.3, self.boxes[:, 2:] - self.boxes[:, :2]
+        result = []
+        for axis in (0, 1):
+            ends = np.array([_agreed(moves[:, side], tolerance) for side in (axis, axis + 2)])
+            # Where the border leaves only a sliver, its ends are the hole's round corners. They spread and close
+            # as the film weaves the other way, and only their midpoint holds.
+            sliver = sizes[:, 1 - axis].min() < 0.06 * self.height and not np.isnan(ends).any()
+            result.append(_agreed(ends, 6 * tolerance) if sliver else _agreed(moves[:, axis::2].ravel(), tolerance))
+        return np.array(result)
 
 
 def survey(samples: list[list[Hole]], height: int, width: int) -> Template | None:

@@ -42,6 +42,10 @@ def storable(clip: vs.VideoNode, codec: str) -> vs.VideoNode:
     return clip.resize.Spline36(format=target.id, matrix_s=matrix if form.color_family == vs.RGB != target.color_family else None)
 
 
+def pixel_aspect(tags: dict[str, Any]) -> Fraction | None:
+    return Fraction(tags["_SARNum"], tags["_SARDen"]) if tags.get("_SARNum") and tags.get("_SARDen") else None
+
+
 def _to_av(frame: vs.VideoFrame, name: str) -> av.VideoFrame:
     result = av.VideoFrame(frame.width, frame.height, name)
     for plane, index in zip(result.planes, (1, 2, 0) if name.startswith("gbr") else range(3), strict=False):
@@ -61,8 +65,8 @@ def encode(clip: vs.VideoNode, path: Path, codec: str, tags: dict[str, Any], tic
         context.width, context.height = clip.width, clip.height
         context.pix_fmt = "bgr0" if (codec, name) == ("ffv1", "gbrp") else name
         context.field_order, context.thread_type = FIELD_ORDERS[order], "AUTO"
-        if tags.get("_SARNum") and tags.get("_SARDen"):
-            context.sample_aspect_ratio = stream.sample_aspect_ratio = Fraction(tags["_SARNum"], tags["_SARDen"])
+        if aspect := pixel_aspect(tags):
+            context.sample_aspect_ratio = aspect
         colours = {"colorspace": "_Matrix", "color_primaries": "_Primaries", "color_trc": "_Transfer"}
         for attribute, key in colours.items():
             setattr(context, attribute, int(tags.get(key, 2)))
@@ -77,6 +81,9 @@ def encode(clip: vs.VideoNode, path: Path, codec: str, tags: dict[str, Any], tic
             picture = _to_av(frame, name)
             picture.pts = number
             graph.vpush(picture)
-            container.mux(stream.encode(graph.vpull()))
+            picture = graph.vpull()
+            for attribute in (*colours, "color_range"):
+                setattr(picture, attribute, getattr(context, attribute))
+            container.mux(stream.encode(picture))
             tick()
         container.mux(stream.encode(None))

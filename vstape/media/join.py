@@ -1,6 +1,7 @@
 """Joining encoded chunks, and the source's audio, into one file without encoding again."""
 
 import heapq
+import io
 from collections.abc import Iterator
 from contextlib import ExitStack
 from fractions import Fraction
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.container import OutputContainer
 
-from vstape.media import sound
+from vstape.errors import TapeError
+from vstape.media import matroska, sound
 from vstape.media.source import Source
 
 REORDERING = 2
@@ -32,29 +35,51 @@ def _pictures(chunks: list[Path], stream: Any, rate: Fraction, delay: int) -> It
                     yield packet
 
 
-def join(chunks: list[Path], source: Source, frames: range, path: Path, container: str, audio: bool) -> None:
-    """Write the chunks, which hold these frames of the source. With no chunks, only check that the audio fits."""
+def _add_sound(stack: ExitStack, output: OutputContainer, source: Source, frames: range) -> list[Iterator[av.Packet]]:
     rate, start = source.clip.fps, source.start or Fraction(0)
     origin = start + frames.start / rate
     span = origin if frames.start else None, start + frames.stop / rate if frames.stop < source.clip.num_frames else None
+    if source.start is None:
+        return [sound.rendered(node, sound.add_rendering(node, output), span) for node in source.sounds]
+    original = stack.enter_context(av.open(source.path))
+    return [sound.copied(original, sound.add_copies(original, output), span, origin)]
+
+
+def check_sound(source: Source, container: str) -> None:
+    """Find out before hours of work, not after, whether the audio fits the container."""
+    try:
+        with ExitStack() as stack:
+            output = stack.enter_context(av.open(io.BytesIO(), "w", container))
+            _add_sound(stack, output, source, range(source.clip.num_frames))
+            if output.streams:
+                output.start_encoding()
+    except (ValueError, av.FFmpegError) as error:
+        raise TapeError(
+            f"{container} cannot hold the source's audio unchanged ({error}); "
+            "choose another kind of file, or leave the sound out with --no-audio"
+        ) from error
+
+
+def join(chunks: list[Path], source: Source, frames: range, aspect: Fraction | None, path: Path, container: str, audio: bool) -> None:
+    """Write the chunks, which hold these frames of the source, with pixels of this aspect ratio."""
+    rate, reshaped = source.clip.fps, container == "matroska" and aspect
     with ExitStack() as stack:
         output = stack.enter_context(av.open(path, "w", container))
-        feeds = []
-        for chunk in chunks[:1]:
-            template = stack.enter_context(av.open(chunk)).streams.video[0]
-            video = output.add_stream_from_template(template, time_base=1 / rate)
-            video.average_rate = rate
-            if template.sample_aspect_ratio:
-                video.sample_aspect_ratio = template.sample_aspect_ratio
-            if template.codec_context.name == "hevc" and container != "matroska":
-                video.codec_context.codec_tag = "hvc1"
-            feeds.append(_pictures(chunks, video, rate, REORDERING * (not template.codec_context.codec.intra_only and template.codec_context.name != "ffv1")))
+        template = stack.enter_context(av.open(chunks[0])).streams.video[0]
+        codec, shape = template.codec_context.name, Fraction(template.codec_context.width, template.codec_context.height)
+        video = output.add_stream_from_template(template, time_base=1 / rate)
+        if aspect:
+            video.codec_context.sample_aspect_ratio = aspect
+        if reshaped:
+            video.metadata["title"] = matroska.PLACEHOLDER
+        if codec == "hevc" and container != "matroska":
+            video.codec_context.codec_tag = "hvc1"
         if source.start is not None:
-            original = stack.enter_context(av.open(source.path))
-            output.metadata.update({key: value for key, value in original.metadata.items() if key.lower() not in STALE})
-            if audio:
-                feeds.append(sound.copied(original, sound.add_copies(original, output), span, origin))
-        feeds += [sound.rendered(node, sound.add_rendering(node, output), span) for node in source.sounds if audio]
-        if chunks:
-            for packet in heapq.merge(*feeds, key=lambda packet: packet.dts * packet.time_base):  # type: ignore[operator]
-                output.mux(packet)
+            with av.open(source.path) as original:
+                output.metadata.update({key: value for key, value in original.metadata.items() if key.lower() not in STALE})
+        feeds = [_pictures(chunks, video, rate, REORDERING if codec in ("h264", "hevc") else 0)]
+        feeds += _add_sound(stack, output, source, frames) if audio else []
+        for packet in heapq.merge(*feeds, key=lambda packet: packet.dts * Fraction(packet.time_base)):  # type: ignore[operator, arg-type]
+            output.mux(packet)
+    if reshaped:
+        matroska.set_display_shape(path, (shape * reshaped).limit_denominator(100_000))

@@ -10,8 +10,6 @@ import numpy as np
 import vapoursynth as vs
 from av.container import InputContainer, OutputContainer
 
-from vstape.errors import TapeError
-
 type Span = tuple[Fraction | None, Fraction | None]
 """The times to keep. None keeps everything on that side."""
 
@@ -20,13 +18,10 @@ def add_copies(source: InputContainer, output: OutputContainer) -> dict[int, Any
     """A stream in the output for each audio stream of the source, by index."""
     copies = {}
     for stream in source.streams.audio:
-        try:
-            copies[stream.index] = copy = output.add_stream_from_template(stream)
-        except ValueError as error:
-            raise TapeError(
-                f"{output.format.name} cannot hold the source's {stream.codec_context.name} audio unchanged; "
-                "choose another kind of file, or leave the sound out with --no-audio"
-            ) from error
+        copies[stream.index] = copy = output.add_stream_from_template(stream)
+        if usual := {"1 channels": "mono", "2 channels": "stereo"}.get(stream.codec_context.layout.name):
+            # Matroska and AVI give PCM only a count of channels, and MP4 demands their names.
+            copy.codec_context.layout = usual
         copy.metadata.update(stream.metadata)
         copy.disposition = stream.disposition
     return copies

@@ -62,10 +62,13 @@ def _file(path: Path) -> Source:
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
         options: dict = {"cachemode": 3 if folder.is_dir() else 0, "cachepath": str(folder / stamp(path)), "apply_rotation": 0}
-        clip = vs.core.bs.VideoSource(str(path), **options)
-        if clip.num_frames > 1:
-            # At a constant rate each dropped frame is filled with a repeat, which keeps the sound in step.
-            clip = vs.core.bs.VideoSource(str(path), fpsnum=clip.fps.numerator, fpsden=clip.fps.denominator, **options)
+        clip = vs.core.bs.VideoSource(str(path), rff=True, **options)
+        # At a constant rate each dropped frame is filled with a repeat, which keeps the sound in step. That needs a
+        # time on every frame, which MPEG program streams lack.
+        with contextlib.suppress(vs.Error):
+            steady = vs.core.bs.VideoSource(str(path), fpsnum=clip.fps.numerator, fpsden=clip.fps.denominator, **options)
+            if steady.num_frames != clip.num_frames and steady.get_frame(0):
+                clip = steady
     except (av.FFmpegError, vs.Error, StopIteration) as error:
         reason = getattr(error, "strerror", None) or str(error) or "no frame can be decoded"
         raise TapeError(f"cannot read {path} ({reason}); give a video file or a .vpy script") from error

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from vstape.film.gauges import GAUGES
+from vstape.film.layout import Layout
 from vstape.training.dice import Dice
 from vstape.training.filtering import blur
 
@@ -32,11 +33,11 @@ def _view(name: str, double: bool, dice: Dice, aspect: float) -> tuple[float, fl
     """The left and top of what the scanner sees, from the middle of a frame, and its height."""
     gauge = GAUGES[name]
     if name == "9.5mm":
-        height = gauge.pitch - gauge.hole[1] + (dice.uniform(0.25, 0.7) if dice.chance(0.6) else dice.uniform(0.7, 3.5))
-        slack = min(0.4, (height - gauge.pitch + gauge.hole[1]) / 2 - 0.08)
+        height = gauge.pitch - gauge.hole[1] + (dice.uniform(0.1, 0.55) if dice.chance(0.7) else dice.uniform(0.7, 3.5))
+        slack = min(0.4, (height - gauge.pitch + gauge.hole[1]) / 2 - 0.035)
         return dice.uniform(-0.4, 0.4) - height * aspect / 2, dice.uniform(-slack, slack) - height / 2, height
     height = gauge.pitch * (dice.uniform(1.03, 1.35) if dice.chance(0.9) else dice.uniform(1.35, 1.6))
-    strip = height * dice.uniform(0.014, 0.045)
+    strip = height * dice.uniform(0.009, 0.04)
     shown = strip if dice.chance(0.3) else dice.uniform(strip, gauge.hole[0] + 1.2)
     height = max(height, (shown + gauge.inset + (gauge.inset + 0.1 if double else gauge.aperture[0] / 2)) / aspect)
     if double and dice.chance(0.5):
@@ -66,19 +67,23 @@ def scan(
     size: tuple[int, int],
     name: str,
     weave: tuple[float, float] = (0, 0),
-    holes: Tensor | None = None,
+    given: tuple[Tensor, Layout] | None = None,
 ) -> Scan:
     """Put a luma picture on film and scan it.
 
     Args:
         weave: How far the film lies right of and below its usual place, in pixels.
-        holes: A mask to use in place of the gauge's own holes.
+        given: A mask to use in place of the gauge's own holes, and its layout.
     """
     gauge, (rows, columns) = GAUGES[name], size
     aspect = dice.choice((4 / 3, 4 / 3, 1.25, 1.5, 16 / 9)) if name == "16mm" else dice.choice((4 / 3, 4 / 3, 1.25, 1.5))
     aspect = aspect if dice.chance(0.5) and size[0] < 300 else columns / rows
     double = name == "16mm" and dice.chance(0.55)
     left, top, height = _view(name, double, dice, aspect)
+    if given:
+        window, double = given[1].window, len(given[1].members) > 2
+        scale = gauge.aperture[1] / window[3]
+        left, top, height = *(-(window[:2] + window[2:] / 2) * scale).tolist(), float(rows * scale)
     pixel, wide = height / rows, height * aspect / columns
     x = left + (torch.arange(columns) + 0.5 - weave[0]) * wide
     y = top + (torch.arange(rows)[:, None] + 0.5 - weave[1]) * pixel
@@ -90,14 +95,14 @@ def scan(
 
     light = dice.choice((1.0, dice.uniform(0.85, 1), dice.uniform(0.5, 1)))
     base = light * dice.choice((dice.uniform(0, 0.1), dice.uniform(0, 0.25), dice.uniform(0, 0.7), dice.uniform(0.8, 0.92)))
-    within = repeated(dice.gauss(0, 0.02 * gauge.pitch))
+    within = repeated(dice.gauss(0, dice.choice((0.02, 0.02, 0.06)) * gauge.pitch))
     exposed = _fitted(picture, x / gauge.camera[0] * 2, within / gauge.camera[1] * 2)
     exposed = (exposed * dice.choice((1, 1, dice.uniform(0.15, 1), dice.uniform(1, 2)))).clamp(0, 1)
     exposed = (exposed + dice.choice((0, 0.15)) * dice.random()).clamp(max=dice.uniform(0.85, 0.98)) * light
     # Some cameras expose the film between the holes as well.
     spill = dice.choice((0, 0, 0, dice.uniform(0, 2.5)))
     gate = gauge.camera[0] + spill + dice.uniform(-0.1, 0.3), gauge.camera[1] + dice.uniform(-0.15, 0.15)
-    frame = _box(x + spill / 2, within, gate, dice.uniform(0.05, 0.5), pixel * dice.uniform(1, 3))
+    frame = _box(x + spill / 2 + dice.gauss(0, 0.1), within, gate, dice.uniform(0.05, 0.5), pixel * dice.uniform(1, 3))
     luma = torch.full(size, base)
     if base < 0.3 and dice.chance(0.15):
         luma += (x.abs() < gate[0] / 2) * light * dice.uniform(0.2, 0.6)
@@ -117,8 +122,15 @@ def scan(
     shape = gauge.hole[0] * dice.uniform(0.96, 1.05), gauge.hole[1] * dice.uniform(0.96, 1.05)
     corner = dice.uniform(0.08, 0.2) if name == "super8" else dice.uniform(0.15, 0.4)
     along = repeated(0 if name == "super8" else gauge.pitch / 2)
-    if holes is None:
-        holes = _box((-x.abs() if double else x) - column, along, shape, corner, pixel)
+    if given:
+        holes = given[0]
+    else:
+        wear = dice.choice((0, 0.02)) * dice.texture(1, rows, columns, rows / 20, rows / 6)[0]
+        holes = _box((-x.abs() if double else x) - column + wear, along + wear, shape, corner, pixel)
+        if dice.chance(0.2):
+            # The scanner's gate shades a sliver along the border.
+            rim = torch.minimum(torch.arange(rows) + 1, rows - torch.arange(rows))[:, None] / rows * 200
+            holes *= (rim - dice.uniform(0.5, 1.5) - dice.uniform(-1, 1) * x).clamp(0, 1).maximum((rim - 1.3).clamp(0, 1))
         if dice.chance(0.15):
             # A print carries the image of its negative's holes, a little out of place.
             ghost = _box(x - column - dice.uniform(-0.3, 0.3), along - dice.uniform(-0.2, 0.2), shape, corner, 3 * pixel)

@@ -37,7 +37,7 @@ class SprocketTask(Replay[SprocketNet]):
         examples: list[Example] = []
         for i in range(4):
             if i:
-                luma, holes, _ = scan(picture, dice, SIZE, dice.choice([*GAUGES, "16mm"]))
+                luma, holes, _ = scan(picture, dice, SIZE, dice.choice([*GAUGES, "16mm", "9.5mm"]))
             flips = [axis for axis in (0, 1) if dice.chance(0.5)]
             examples.append((luma.flip(flips)[None].half(), holes.flip(flips)[None].half()))
         return examples
@@ -47,5 +47,5 @@ class SprocketTask(Replay[SprocketNet]):
         with self.autocast():
             odds = self.model(grey)
         found = odds.sigmoid()
-        overlap = (2 * (found * holes).sum((1, 2, 3)) + 20) / ((found.square() + holes.square()).sum((1, 2, 3)) + 20)
+        overlap = (2 * (found * holes).sum((1, 2, 3)) + 10) / ((found.square() + holes.square()).sum((1, 2, 3)) + 10)
         return 10 * F.binary_cross_entropy_with_logits(odds, holes) + (1 - overlap).mean()

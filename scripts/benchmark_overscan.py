@@ -1,0 +1,122 @@
+"""SprocketMask and Overscan on synthetic scans, on real samples and on ordinary clips."""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import vapoursynth as vs
+from bench import SHARED, clips, load, rate, stored, to_array
+from PIL import Image
+
+from vstape.cli.stills import still
+from vstape.film.gauges import GAUGES
+from vstape.film.holes import painted
+from vstape.film.layout import Layout, classify
+from vstape.filters.sprockets import Finder
+from vstape.training.dice import Dice
+from vstape.training.scans import scan
+
+SIZE = 720, 960
+REAL = SHARED / "footage" / "real" / "overscan"
+
+
+def gray(lumas: list[torch.Tensor]) -> vs.VideoNode:
+    blank = vs.core.std.BlankClip(width=SIZE[1], height=SIZE[0], format=vs.GRAY8, length=len(lumas))
+
+    def fill(n: int, f: vs.VideoFrame) -> vs.VideoFrame:
+        frame = f.copy()
+        np.asarray(frame[0])[:] = (lumas[n] * 219 + 16).round()
+        return frame
+
+    return stored(blank.std.ModifyFrame(blank, fill))
+
+
+def pictures(folder: str) -> list[torch.Tensor]:
+    return [torch.from_numpy(load(path, 1)[0, 0] - 16) / 219 for path in clips(folder)]
+
+
+def real_masks() -> list[tuple[str, tuple[torch.Tensor, Layout]]]:
+    found = []
+    for frame in vs.core.bs.VideoSource(str(REAL / "isvc_200_gt_masks.mkv"), cachemode=0).frames():
+        holes = cv2.resize(1 - np.asarray(frame[0]).astype(np.float32) / 255, SIZE[::-1]) > 0.5
+        boxes = cv2.connectedComponentsWithStats(holes.view(np.uint8))[2][1:, :4].astype(float)
+        layout = classify(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), *SIZE)
+        found.append(("9.5mm" if holes[:, 320:640].any() else "16mm", (torch.from_numpy(holes).float(), layout)))
+    return found
+
+
+def accuracy(folder: str, every: int) -> None:
+    sources = pictures(folder)
+    sets = {"drawn holes": [(name, None) for name in GAUGES] * (200 // 4 // every), "real masks": real_masks()[::every]}
+    for title, cases in sets.items():
+        scores, lumas, truths = defaultdict(list), [], []
+        for i, (name, holes) in enumerate(cases):
+            dice = Dice(folder, title, i)
+            made = scan(sources[i % len(sources)], dice, SIZE, name, given=holes)
+            flips = [axis for axis in (0, 1) if dice.chance(0.5)]
+            lumas.append(made.luma.flip(flips))
+            truths.append(made.holes.flip(flips).numpy() > 0.5)
+        clip = gray(lumas)
+        find = Finder(clip, None, "auto")
+        for (name, _), truth, source, frame in zip(cases, truths, clip.frames(), clip.tape.SprocketMask().frames(), strict=True):
+            masks = {"IoU": np.asarray(frame[0]) > 0, "IoU without the mixture": painted(find(source, 0, mixture=False), SIZE)}
+            for key, mask in masks.items():
+                scores[key].append((mask & truth).sum() / (mask | truth).sum())
+            scores["gauge right"].append(frame.props["TapeGauge"] == name)
+        print(f"{title}, {len(cases)} frames:", ", ".join(f"{key} {np.mean(values):.3f}" for key, values in scores.items()))
+
+
+def steadiness(folder: str, every: int) -> None:
+    """The picture's own movement in the output, against the first frame."""
+    sources, errors = pictures(folder), []
+    for i, name in enumerate(list(GAUGES) * max(1, 4 // every)):
+        weaves = np.random.default_rng(i).uniform(-8, 8, (10, 2)).tolist()
+        clip = gray([scan(sources[i], Dice(folder, "weave", i), SIZE, name, weave).luma for weave in weaves])
+        frames = to_array(clip.tape.Overscan())[:, 0, 20:-20, 20:-20]
+        moves = [registered(frames[0], frame) for frame in frames]
+        errors.append(np.sqrt(np.var(moves, 0).sum()))
+    print(f"weave of +-8 pixels: {np.sqrt(np.mean(np.square(errors))):.3f} pixels RMS left, {max(errors):.3f} in the worst of {len(errors)} scans")
+
+
+def registered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return cv2.findTransformECC(first, second, np.eye(2, 3, dtype=np.float32), cv2.MOTION_TRANSLATION)[1][:, 2]
+
+
+def real(sheet: Path | None) -> None:
+    tiles = []
+    for path in sorted([*REAL.glob("*mm_*"), *REAL.glob("super8*")]):
+        clip = vs.core.bs.VideoSource(str(path), cachemode=0)
+        gauges = [frame.props["TapeGauge"] for frame in clip.tape.SprocketMask().frames()]
+        print(f"{path.name}: {', '.join(f'{name} in {gauges.count(name)}' for name in sorted(set(gauges)))}")
+        tiles.append(still((clip if set(gauges) == {"none"} else clip.tape.Overscan(show=True)).get_frame(0)).resize((480, 360)))
+    if sheet:
+        Image.fromarray(np.vstack([np.hstack(tiles[first : first + 5]) for first in (0, 5)])).save(sheet)
+    ordinary = [frame.props["TapeGauge"] for path in clips() for frame in vs.core.bs.VideoSource(str(path), cachemode=0)[::5].tape.SprocketMask().frames()]
+    print(f"ordinary clips: a gauge in {len(ordinary) - ordinary.count('none')} of {len(ordinary)} frames")
+
+
+def speed() -> None:
+    picture = pictures("test")[0]
+    for name in GAUGES:
+        weaves = np.random.default_rng(0).uniform(-8, 8, (6, 2)).tolist()
+        clip = gray([scan(picture, Dice("speed", name), SIZE, name, weave).luma for weave in weaves])
+        clip = stored(clip.resize.Point(format=vs.YUV420P8, matrix_s="709")) * 50
+        clip.tape.SprocketMask().get_frame(0)
+        print(f"{name} at 960x720: SprocketMask {rate(clip.tape.SprocketMask):.0f} fps, Overscan {rate(clip.tape.Overscan):.0f} fps")
+    large = stored(clip[:6].resize.Bicubic(4096, 3072, vs.RGB48, matrix_in_s="709")) * 10
+    print(f"4096x3072 RGB48: Overscan {rate(large.tape.Overscan):.1f} fps")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=("accuracy", "steadiness", "real", "speed"))
+    parser.add_argument("--folder", default="test", help="use train while developing")
+    parser.add_argument("--every", type=int, default=1, help="take every nth case")
+    parser.add_argument("--sheet", type=Path, help="where to draw the real samples' crops")
+    arguments = parser.parse_args()
+    chosen = arguments.folder, arguments.every
+    for part in arguments.parts:
+        {"accuracy": lambda: accuracy(*chosen), "steadiness": lambda: steadiness(*chosen), "real": lambda: real(arguments.sheet), "speed": speed}[part]()

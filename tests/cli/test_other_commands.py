@@ -1,0 +1,118 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from captures import capture, pictures
+from PIL import Image
+from support import luma, psnr
+
+from vstape.analysis.scorer import Scorer
+from vstape.cli.demo import pan
+from vstape.cli.main import run
+from vstape.cli.report import passages, timecode
+
+
+def vstape(*words):
+    return run(list(map(str, words)))
+
+
+def test_the_demo_restores_its_own_damage(tmp_path):
+    assert vstape("demo", tmp_path) == 0
+    truth = luma(pan())
+    assert psnr(pictures(tmp_path / "restored.mkv"), truth) > psnr(pictures(tmp_path / "damaged.mkv"), truth) + 8
+    assert Image.open(tmp_path / "before-after.png").size == (960, 360)
+    assert vstape("demo", tmp_path) == 1
+
+
+def test_analyze_fills_the_cache_that_restore_uses_and_cache_clears(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("VSTAPE_CACHE", str(tmp_path))
+    source = capture(tmp_path / "tape.mkv")
+    assert vstape("analyze", source) == 0
+    assert capsys.readouterr().out == "12 frames: 8 clean, 4 damaged\n"
+    monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert vstape("restore", source, tmp_path / "out.mkv") == 0
+    vstape("cache")
+    assert "128x96-YUV422P8-12.tapeindex" in capsys.readouterr().out
+    vstape("cache", "--clear")
+    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} == {"tape.mkv", "out.mkv"}
+
+
+def test_degrade_follows_its_seed(tmp_path):
+    source = capture(tmp_path / "clean.mkv", hit=())
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert vstape("degrade", source, tmp_path / f"{name}.mkv", "--seed", seed) == 0
+    a, b, c = (pictures(tmp_path / f"{name}.mkv") for name in "abc")
+    assert np.array_equal(a, b)
+    assert psnr(a, c) < 35
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    name = "=1+1 &amp; é.mkv" if sys.platform == "win32" else '=1+1 "<img src=x onerror=document.title=1>" é.mkv'
+    assert vstape("report", capture(folder / name, count=30, hit=(2, 3, 25)), folder / "page.html") == 0
+    return name, folder / "page.html"
+
+
+def test_the_report_lists_passages_and_keeps_the_name_as_text(report):
+    name, page = report
+    with page.with_suffix(".csv").open(encoding="utf-8-sig") as file:
+        rows = [(row["file"], row["start"], row["first_frame"], row["last_frame"]) for row in csv.DictReader(file)]
+    assert rows == [(f"'{name}", "00:00:00.080", "2", "3"), (f"'{name}", "00:00:01.000", "25", "25")]
+    html = page.read_text("utf-8")
+    assert name not in html
+    assert html.count("<img") == html.count('src="data:image/jpeg') == 8
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_reports_slider_works_in_a_browser(report, tmp_path):
+    name, page = report
+    probe = """<script>onload = () => {
+        const slider = document.querySelector("input");
+        slider.value = 20;
+        slider.dispatchEvent(new Event("input"));
+        const shown = [...document.images].filter(image => image.naturalWidth).length;
+        document.body.textContent = [shown, getComputedStyle(document.images[1]).clipPath, encodeURI(document.title)].join("|");
+    }</script>"""
+    (tmp_path / "probe.html").write_text(page.read_text("utf-8") + probe, "utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command = ["chromium", *flags.split(), *root, f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "probe.html").as_uri()]
+    assert "8|inset(0px 0px 0px 20%)|=1+1%20" in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+
+
+def test_passages_and_timecodes():
+    damage = np.zeros(100)
+    damage[[3, 10, 60]] = 1, 2, 4
+    assert passages(damage) == [(3, 10, 10, 2, 3), (60, 60, 60, 1, 4)]
+    assert passages(np.zeros(5)) == []
+    assert timecode(25 * 3723 + 1, 25) == "01:02:03.040"
+
+
+def test_eval_scores_pairs(tmp_path, monkeypatch, capsys):
+    import lpips
+
+    # AlexNet is a download, so its place is taken by the same network with seeded weights.
+    torch.manual_seed(0)
+    real = lpips.LPIPS
+    network = real(net="alex", verbose=False, pnet_rand=True)
+    monkeypatch.setattr(lpips, "LPIPS", lambda **_: network)
+    for part, hit in (("input", (2, 5, 6, 9)), ("gt", ())):
+        (tmp_path / part / "videos").mkdir(parents=True)
+        capture(tmp_path / part / "videos" / "a.mkv", order="prog", hit=hit)
+
+    def means(strength):
+        assert vstape("eval", tmp_path, "--strength", strength) == 0
+        words = capsys.readouterr().out.splitlines()[-1].split()
+        return dict(zip(words[:-1:2], map(float, words[1::2]), strict=True))
+
+    before, after = means(0), means(1)
+    assert list(after) == ["PSNR", "SSIM", "LPIPS", "VMAF"]
+    assert after["SSIM"] > before["SSIM"]
+    assert after["LPIPS"] < before["LPIPS"]
+    assert after["VMAF"] > before["VMAF"]

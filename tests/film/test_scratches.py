@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import vapoursynth as vs
+from support import luma, pan, planes, psnr, same, to_clip
+
+
+def scratched(frames, lasting=False):
+    frames, mask = frames.copy(), np.zeros((len(frames), 1, *frames.shape[2:]))
+    random, (y, x) = np.random.default_rng(0), np.mgrid[: frames.shape[2], : frames.shape[3]]
+    for n, frame in enumerate(frames):
+        line = abs(x - (120 if lasting else random.uniform(20, 230)) - y * 0.02) < 1.5
+        blotch = np.hypot(x - random.uniform(20, 230), y - random.uniform(20, 100)) < 4
+        frame[0, line], frame[0, blotch], frame[1:, line | blotch], mask[n, 0, line | blotch] = 235, 16, 128, 255
+    return frames, mask
+
+
+def error(result, truth, mask):
+    return np.abs(result - truth[:, 0])[mask[:, 0] > 0].mean()
+
+
+def test_the_temporal_model_beats_the_spatial_one_which_beats_interpolation():
+    truth = pan(5)
+    worn, mask = scratched(truth)
+    linear, x = worn[:, 0].copy(), np.arange(256)
+    for row, marked in zip(linear.reshape(-1, 256), mask.reshape(-1, 256) > 0, strict=True):
+        row[marked] = np.interp(x[marked], x[~marked], row[~marked])
+    spatial, temporal = (error(luma(to_clip(worn).tape.Descratch(to_clip(mask), temporal)), truth, mask) for temporal in (False, True))
+    assert 2 * temporal < spatial < error(linear, truth, mask)
+
+
+@pytest.mark.parametrize("format", [vs.YUV444P8, vs.YUV420P10, vs.YUV411P8, vs.RGBS, vs.GRAY16], ids=lambda format: format.name)
+@pytest.mark.parametrize("order", [0, 2])
+def test_marked_pixels_are_never_read_and_no_others_change(format, order):
+    clip, (_, mask) = to_clip(pan(3), format, _FieldBased=0), scratched(pan(3))
+    mask = to_clip(mask)
+    clip = clip.std.SetFieldBased(order)
+    result, source = clip.tape.Descratch(mask), planes(clip)
+    changed = [before != after for before, after in zip(source, planes(result), strict=True)]
+    assert not changed[0][luma(mask) == 0].any()
+    assert changed[0].any()
+
+    def scramble(n, f):
+        frame = f.copy()
+        for index, where in enumerate([luma_mask, *changed[1:]]):
+            np.asarray(frame[index])[where[n]] = 0
+        return frame
+
+    luma_mask = luma(mask) > 0
+    assert same(clip.std.ModifyFrame(clip, scramble).tape.Descratch(mask), result)
+
+
+def test_empty_and_full_masks_change_nothing():
+    clip = to_clip(pan(2))
+    for value in (0, 255):
+        assert same(clip.tape.Descratch(clip.std.BlankClip(format=vs.GRAY8, color=value)), clip)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_mask_on_a_flat_monochrome_picture_is_stable(seed):
+    random = np.random.default_rng(seed)
+    frames = np.full((3, 3, 40, 56), 128.0)
+    frames[:, 0] = level = random.integers(16, 235)
+    mask = (random.random((3, 1, 10, 14)) < random.uniform(0.02, 0.95)).repeat(4, 2).repeat(4, 3)
+    result = planes(to_clip(frames).tape.Descratch(to_clip(mask)))
+    assert all(np.abs(plane - float(value)).max() <= 1 for plane, value in zip(result, (level, 128, 128), strict=True))
+
+
+@pytest.mark.parametrize("trouble", ["cut", "lasting"])
+def test_useless_neighbours_fall_back_to_the_single_frame(trouble):
+    truth = np.concatenate([pan(1, name=name) for name in ("coffee", "astronaut", "chelsea")]) if trouble == "cut" else pan(3, speed=0)
+    worn, mask = scratched(truth, lasting=True)
+    spatial, temporal = (error(luma(to_clip(worn).tape.Descratch(to_clip(mask), temporal)), truth, mask) for temporal in (False, True))
+    assert temporal < 1.1 * spatial
+
+
+def test_damage_is_found_through_grain_flicker_and_repeated_frames():
+    random = np.random.default_rng(1)
+    truth = pan(6)
+    truth[:, 0] = truth[:, 0] * random.uniform(0.9, 1.05, (6, 1, 1)) + random.normal(0, 3, truth[:, 0].shape)
+    truth, worn, mask = (each.repeat(2, 0) for each in (truth, *scratched(truth)))
+    clip = to_clip(worn)
+    found, visible = luma(clip.tape.ScratchMask()) > 0, np.abs(worn - truth)[:, 0] > 30
+    assert found[visible].mean() > 0.93
+    assert found[mask[:, 0] == 0].mean() < 0.005
+    assert psnr(luma(clip.tape.Descratch()), truth[:, 0]) > psnr(worn[:, 0], truth[:, 0]) + 10
+
+
+def test_poles_text_and_a_ball_are_left_alone():
+    frames, (y, x) = pan(7, speed=3), np.mgrid[:128, :256]
+    for n, frame in enumerate(frames):
+        frame[0, 10:110, 200 - 3 * n : 203 - 3 * n] = 30
+        frame[0, np.hypot(x - 30 - 9 * n, y - 90 - n) < 4] = 235
+    assert (luma(to_clip(frames).text.Text("Illinois 1111").tape.ScratchMask())[1:-1] > 0).mean() < 0.0005
+
+
+def test_sensitivity_widens_the_mask():
+    clip = to_clip(scratched(pan(3))[0])
+    low, high = ((luma(clip.tape.ScratchMask(sensitivity=value)) > 0).sum() for value in (0, 1))
+    assert 0 < low < high

@@ -61,12 +61,20 @@ def accuracy(folder: str, every: int) -> None:
             truths.append(made.holes.flip(flips).numpy() > 0.5)
         clip = gray(lumas)
         find = Finder(clip, None, "auto")
-        for (name, _), truth, source, frame in zip(cases, truths, clip.frames(), clip.tape.SprocketMask().frames(), strict=True):
-            masks = {"IoU": np.asarray(frame[0]) > 0, "IoU without the mixture": painted(find(source, 0, mixture=False), SIZE)}
+        for (name, _), truth, source, frame in zip(
+            cases, truths, clip.frames(), clip.tape.SprocketMask().frames(), strict=True
+        ):
+            masks = {
+                "IoU": np.asarray(frame[0]) > 0,
+                "IoU without the mixture": painted(find(source, 0, mixture=False), SIZE),
+            }
             for key, mask in masks.items():
                 scores[key].append((mask & truth).sum() / (mask | truth).sum())
             scores["gauge right"].append(frame.props["TapeGauge"] == name)
-        print(f"{title}, {len(cases)} frames:", ", ".join(f"{key} {np.mean(values):.3f}" for key, values in scores.items()))
+        print(
+            f"{title}, {len(cases)} frames:",
+            ", ".join(f"{key} {np.mean(values):.3f}" for key, values in scores.items()),
+        )
 
 
 def steadiness(folder: str, every: int) -> None:
@@ -78,7 +86,8 @@ def steadiness(folder: str, every: int) -> None:
         frames = to_array(clip.tape.Overscan())[:, 0, 20:-20, 20:-20]
         moves = [registered(frames[0], frame) for frame in frames]
         errors.append(np.sqrt(np.var(moves, 0).sum()))
-    print(f"weave of +-8 pixels: {np.sqrt(np.mean(np.square(errors))):.3f} pixels RMS left, {max(errors):.3f} in the worst of {len(errors)} scans")
+    left = np.sqrt(np.mean(np.square(errors)))
+    print(f"weave of +-8 pixels: {left:.3f} pixels RMS left, {max(errors):.3f} in the worst of {len(errors)} scans")
 
 
 def registered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -91,10 +100,16 @@ def real(sheet: Path | None) -> None:
         clip = vs.core.bs.VideoSource(str(path), cachemode=0)
         gauges = [frame.props["TapeGauge"] for frame in clip.tape.SprocketMask().frames()]
         print(f"{path.name}: {', '.join(f'{name} in {gauges.count(name)}' for name in sorted(set(gauges)))}")
-        tiles.append(still((clip if set(gauges) == {"none"} else clip.tape.Overscan(show=True)).get_frame(0)).resize((480, 360)))
+        tiles.append(
+            still((clip if set(gauges) == {"none"} else clip.tape.Overscan(show=True)).get_frame(0)).resize((480, 360))
+        )
     if sheet:
         Image.fromarray(np.vstack([np.hstack(tiles[first : first + 5]) for first in (0, 5)])).save(sheet)
-    ordinary = [frame.props["TapeGauge"] for path in clips() for frame in vs.core.bs.VideoSource(str(path), cachemode=0)[::5].tape.SprocketMask().frames()]
+    ordinary = [
+        frame.props["TapeGauge"]
+        for path in clips()
+        for frame in vs.core.bs.VideoSource(str(path), cachemode=0)[::5].tape.SprocketMask().frames()
+    ]
     print(f"ordinary clips: a gauge in {len(ordinary) - ordinary.count('none')} of {len(ordinary)} frames")
 
 
@@ -105,7 +120,8 @@ def speed() -> None:
         clip = gray([scan(picture, Dice("speed", name), SIZE, name, weave).luma for weave in weaves])
         clip = stored(clip.resize.Point(format=vs.YUV420P8, matrix_s="709")) * 50
         clip.tape.SprocketMask().get_frame(0)
-        print(f"{name} at 960x720: SprocketMask {rate(clip.tape.SprocketMask):.0f} fps, Overscan {rate(clip.tape.Overscan):.0f} fps")
+        marking, cropping = rate(clip.tape.SprocketMask), rate(clip.tape.Overscan)
+        print(f"{name} at 960x720: SprocketMask {marking:.0f} fps, Overscan {cropping:.0f} fps")
     large = stored(clip[:6].resize.Bicubic(4096, 3072, vs.RGB48, matrix_in_s="709")) * 10
     print(f"4096x3072 RGB48: Overscan {rate(large.tape.Overscan):.1f} fps")
 
@@ -119,4 +135,9 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     chosen = arguments.folder, arguments.every
     for part in arguments.parts:
-        {"accuracy": lambda: accuracy(*chosen), "steadiness": lambda: steadiness(*chosen), "real": lambda: real(arguments.sheet), "speed": speed}[part]()
+        {
+            "accuracy": lambda: accuracy(*chosen),
+            "steadiness": lambda: steadiness(*chosen),
+            "real": lambda: real(arguments.sheet),
+            "speed": speed,
+        }[part]()

@@ -37,7 +37,9 @@ def peers() -> dict[str, list[Callable[[vs.VideoNode], vs.VideoNode]]]:
     """Each peer is tried with all these settings, and its best mean counts."""
     grid = itertools.product((4, 10, 20), (3, 5, 7), (30, 100))
     return {
-        "DeScratch": [partial(descratch_plugin, mindif=d, maxwidth=w, minlen=n, maxangle=6, asym=20) for d, w, n in grid],
+        "DeScratch": [
+            partial(descratch_plugin, mindif=d, maxwidth=w, minlen=n, maxangle=6, asym=20) for d, w, n in grid
+        ],
         "SpotLess": [partial(spotless, radius=radius) for radius in (1, 2, 3)],
     }
 
@@ -53,12 +55,15 @@ def quality(folder: str, every: int, compare: bool) -> None:
         filled |= {name: to_array(clip.tape.Descratch(gray(masks), name == "3.5D")) for name in ("3D", "3.5D")}
         for name, frames in filled.items():
             errors[name].append(np.abs(frames - truth).transpose(1, 0, 2, 3)[:, masks].mean())
-        candidates = {"no filter": [lambda clip: clip], "Descratch": [vs.core.tape.Descratch]} | (peers() if compare else {})
+        candidates = {"no filter": [lambda clip: clip], "Descratch": [vs.core.tape.Descratch]} | (
+            peers() if compare else {}
+        )
         for name, filters in candidates.items():
             scores[name].append([psnr(to_array(apply(clip))[:, 0], truth[:, 0]).mean() for apply in filters])
         marked.append(np.mean([np.asarray(frame[0]) > 0 for frame in clean.tape.ScratchMask().frames()]))
     for name, values in errors.items():
-        print(f"given the mask, {name}: mean absolute error {np.mean(values):.2f}, {np.mean(values) / np.mean(errors['linear']):.3f} of linear")
+        error = np.mean(values)
+        print(f"given the mask, {name}: mean error {error:.2f}, {error / np.mean(errors['linear']):.3f} of linear")
     for name, values in scores.items():
         print(f"unaided, {name}: luma PSNR {np.mean(values, 0).max():.2f} dB")
     print(f"clean clips: {np.mean(marked):.4%} of pixels marked, {max(marked):.4%} in the worst clip")

@@ -9,9 +9,24 @@ from support import damage, pan
 from vstape.media import matroska
 
 
-def capture(path, codec="ffv1", format="yuv422p", size=(128, 96), rate=25, order="tff", aspect=Fraction(16, 15), audio=("pcm_s16le",), count=12, dropped=(), delay=0, hit=(2, 5, 6, 9)):
+def capture(
+    path,
+    codec="ffv1",
+    format="yuv422p",
+    size=(128, 96),
+    rate=25,
+    order="tff",
+    aspect=Fraction(16, 15),
+    audio=("pcm_s16le",),
+    count=12,
+    dropped=(),
+    delay=0,
+    hit=(2, 5, 6, 9),
+):
     with av.open(path, "w") as container:
-        video = container.add_stream(codec, rate, {"flags": "+ildct+ilme"} if order != "prog" and codec not in ("ffv1", "huffyuv") else {})
+        video = container.add_stream(
+            codec, rate, {"flags": "+ildct+ilme"} if order != "prog" and codec not in ("ffv1", "huffyuv") else {}
+        )
         video.metadata["title"] = matroska.PLACEHOLDER
         context = video.codec_context
         context.width, context.height, context.pix_fmt = *size, format
@@ -23,7 +38,11 @@ def capture(path, codec="ffv1", format="yuv422p", size=(128, 96), rate=25, order
 
         graph = av.filter.Graph()
         entrance = graph.add("buffer", video_size="128x96", pix_fmt="yuv444p", time_base=str(1 / Fraction(rate)))
-        steps = graph.add("scale", "{}:{}".format(*size)), graph.add("setfield", order), graph.add("setsar", str(aspect))
+        steps = (
+            graph.add("scale", "{}:{}".format(*size)),
+            graph.add("setfield", order),
+            graph.add("setsar", str(aspect)),
+        )
         graph.link_nodes(entrance, *steps, graph.add("buffersink")).configure()
         samples, random = round(48000 / rate), np.random.default_rng(0)
         for number, pixels in enumerate(damage(pan(count, 128, 96), hit)):
@@ -33,7 +52,9 @@ def capture(path, codec="ffv1", format="yuv422p", size=(128, 96), rate=25, order
                 graph.vpush(frame)
                 container.mux(video.encode(graph.vpull()))
             for track in tracks:
-                noise = av.AudioFrame.from_ndarray(random.integers(-9000, 9000, (1, 2 * samples), np.int16), "s16", "stereo")
+                noise = av.AudioFrame.from_ndarray(
+                    random.integers(-9000, 9000, (1, 2 * samples), np.int16), "s16", "stereo"
+                )
                 noise.sample_rate, noise.pts = 48000, delay + number * samples
                 container.mux(track.encode(noise))
         for stream in container.streams:
@@ -48,7 +69,9 @@ def pictures(path):
     with av.open(path) as container:
         return np.stack(
             [
-                np.frombuffer(frame.planes[0], "u2" if frame.format.components[0].bits > 8 else "u1").reshape(frame.height, -1)[:, : frame.width].copy()
+                np.frombuffer(frame.planes[0], "u2" if frame.format.components[0].bits > 8 else "u1")
+                .reshape(frame.height, -1)[:, : frame.width]
+                .copy()
                 for frame in container.decode(video=0)
             ]
         )
@@ -76,6 +99,13 @@ def sound(path):
     """For each track: when it starts after the picture, to the nearest 10 ms, and its bytes."""
     with av.open(path) as container:
         packets = [packet for packet in container.demux() if packet.size]
-        start = min(packet.pts * packet.time_base for packet in packets if packet.stream.type == "video" and packet.pts is not None)
+        start = min(
+            packet.pts * packet.time_base
+            for packet in packets
+            if packet.stream.type == "video" and packet.pts is not None
+        )
         tracks = [[packet for packet in packets if packet.stream is stream] for stream in container.streams.audio]
-        return [(round(float(track[0].pts * track[0].time_base - start), 2), b"".join(map(bytes, track))) for track in tracks]
+        return [
+            (round(float(track[0].pts * track[0].time_base - start), 2), b"".join(map(bytes, track)))
+            for track in tracks
+        ]

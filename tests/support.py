@@ -39,7 +39,9 @@ def damage(frames, numbers, seed=0):
     height, width = frames.shape[2:]
     for number in numbers:
         for y in range(height):
-            frames[number, :, y] = ndimage.shift(frames[number, :, y], (0, random.integers(-5, 6)), order=0, mode="nearest")
+            frames[number, :, y] = ndimage.shift(
+                frames[number, :, y], (0, random.integers(-5, 6)), order=0, mode="nearest"
+            )
         y, x = random.integers(height - 2), random.integers(width // 2)
         frames[number, 0, y : y + 2, x : x + 24] = 235
         frames[number, 1:, random.integers(height)] -= 30
@@ -47,9 +49,15 @@ def damage(frames, numbers, seed=0):
 
 
 def to_clip(frames, format=vs.YUV444P8, **props):
-    """A clip from (n, planes, height, width) values, which are 8-bit YUV unless they have one plane or are floats in 0 to 1."""
+    """A clip from (n, planes, height, width) 8-bit GRAY or YUV values, or from floats for a float format."""
     count, planes, height, width = frames.shape
-    native = format if format in (vs.RGBS, vs.YUV444PS, vs.GRAYS) and np.nanmax(frames) < 3 else vs.GRAY8 if planes == 1 else vs.YUV444P8
+    native = (
+        format
+        if format in (vs.RGBS, vs.YUV444PS, vs.GRAYS) and np.nanmax(frames) < 3
+        else vs.GRAY8
+        if planes == 1
+        else vs.YUV444P8
+    )
     data = frames if native not in (vs.GRAY8, vs.YUV444P8) else np.round(frames * 1.0).clip(0, 255)
     blank = core.std.BlankClip(width=width, height=height, format=native, length=count, fpsnum=25)
 

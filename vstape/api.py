@@ -71,7 +71,9 @@ def restore(
 
     if analysis is None:
         analysis = analyze(clip, device=device)
-    return restored(clip, analysis, model, references, strength, mask, keep_clean, show, stride, tile, device, precision)
+    return restored(
+        clip, analysis, model, references, strength, mask, keep_clean, show, stride, tile, device, precision
+    )
 
 
 @public

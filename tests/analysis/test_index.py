@@ -36,7 +36,9 @@ def test_four_processes_fill_one_index(tmp_path):
 
 @pytest.mark.parametrize("after", [0, 3, 11])
 def test_a_kill_loses_nothing_that_was_written(tmp_path, after):
-    with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "index", "0", "9999"], stdout=subprocess.PIPE) as writer:
+    with subprocess.Popen(
+        [sys.executable, "-c", WRITER, tmp_path / "index", "0", "9999"], stdout=subprocess.PIPE
+    ) as writer:
         for _ in range(after + 1):
             writer.stdout.readline()
         writer.kill()

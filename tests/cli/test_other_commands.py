@@ -71,19 +71,30 @@ def test_the_report_lists_passages_and_keeps_the_name_as_text(report):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_reports_slider_works_in_a_browser(report, tmp_path):
-    name, page = report
+    _, page = report
     probe = """<script>onload = () => {
         const slider = document.querySelector("input");
         slider.value = 20;
         slider.dispatchEvent(new Event("input"));
         const shown = [...document.images].filter(image => image.naturalWidth).length;
-        document.body.textContent = [shown, getComputedStyle(document.images[1]).clipPath, encodeURI(document.title)].join("|");
+        const split = getComputedStyle(document.images[1]).clipPath;
+        document.body.textContent = [shown, split, encodeURI(document.title)].join("|");
     }</script>"""
     (tmp_path / "probe.html").write_text(page.read_text("utf-8") + probe, "utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
     root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = ["chromium", *flags.split(), *root, f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "probe.html").as_uri()]
-    assert "8|inset(0px 0px 0px 20%)|=1+1%20" in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    command = [
+        "chromium",
+        *flags.split(),
+        *root,
+        f"--user-data-dir={tmp_path / 'profile'}",
+        (tmp_path / "probe.html").as_uri(),
+    ]
+    assert (
+        "8|inset(0px 0px 0px 20%)|=1+1%20"
+        in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    )
 
 
 def test_passages_and_timecodes():

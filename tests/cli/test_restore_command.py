@@ -49,7 +49,17 @@ def test_the_command_gives_the_filters_frames(tape, restored):
         ("ffv1.mkv", {"format": "yuv422p10le", "audio": ["flac", "pcm_s24le"]}),
         ("rgb.mkv", {"format": "bgr0", "order": "prog", "audio": []}),
         ("huffyuv.avi", {"codec": "huffyuv", "order": "bff"}),
-        ("dv.avi", {"codec": "dvvideo", "format": "yuv411p", "size": (720, 480), "rate": Fraction(30000, 1001), "order": "bff", "aspect": Fraction(8, 9)}),
+        (
+            "dv.avi",
+            {
+                "codec": "dvvideo",
+                "format": "yuv411p",
+                "size": (720, 480),
+                "rate": Fraction(30000, 1001),
+                "order": "bff",
+                "aspect": Fraction(8, 9),
+            },
+        ),
         ("mpeg2.mpg", {"codec": "mpeg2video", "format": "yuv420p", "audio": ["mp2"]}),
         ("h264.mp4", {"codec": "libx264", "format": "yuv420p", "audio": ["aac"], "rate": Fraction(30000, 1001)}),
     ],
@@ -65,7 +75,9 @@ def test_everything_but_the_damage_is_kept(tmp_path, name, settings):
     assert {path.name for path in tmp_path.iterdir()} == {name, "out.mkv"}
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "x264"), ("a.mkv", "x264"), ("a.mkv", "x265"), ("a.mp4", "x265"), ("a.mov", "prores")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "x264"), ("a.mkv", "x264"), ("a.mkv", "x265"), ("a.mp4", "x265"), ("a.mov", "prores")]
+)
 def test_presets_join_their_chunks_in_order(tape, tmp_path, name, codec):
     assert restore(tape, tmp_path / name, "--no-tape", "--chunk", 5, "--codec", codec) == 0
     result = pictures(tmp_path / name) / (4 if codec == "prores" else 1)
@@ -100,7 +112,9 @@ def test_a_truncated_file_gives_what_is_there_and_says_so(tmp_path, caplog):
     assert "cut short" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["two words", "it's", "100%d", "-dash", "été Ñandú", *['"quoted"', "pipe:a"] * (sys.platform != "win32")])
+@pytest.mark.parametrize(
+    "name", ["two words", "it's", "100%d", "-dash", "été Ñandú", *['"quoted"', "pipe:a"] * (sys.platform != "win32")]
+)
 def test_awkward_names(tape, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / f"{name}.mkv").write_bytes(tape.read_bytes())
@@ -161,7 +175,9 @@ def wait_for(condition):
     pytest.fail("it never happened")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, *[signal.SIGINT] * (sys.platform != "win32")], ids=lambda stop: stop.name)
+@pytest.mark.parametrize(
+    "stop", [signal.SIGTERM, *[signal.SIGINT] * (sys.platform != "win32")], ids=lambda stop: stop.name
+)
 def test_a_killed_run_resumes_to_the_same_frames(tape, restored, tmp_path, monkeypatch, stop):
     output = tmp_path / "out.mkv"
     with subprocess.Popen([program("vstape"), "restore", tape, output, "--chunk", "1"]) as process:
@@ -196,7 +212,10 @@ def test_a_folder_goes_on_past_a_bad_file_on_several_workers(tape, tmp_path, cap
     for summary in ("3 restored, 0 already there, 1 failed", "0 restored, 3 already there, 1 failed"):
         assert restore(shelf, shelf / "done", "--no-tape", "--device", "cpu,cpu", "--chunk", 4) == 1
         assert capsys.readouterr().out.splitlines()[-1] == summary
-    assert all(np.array_equal(pictures(shelf / "done" / name), pictures(tape)) for name in ("box/b.mkv", "c.mkv.mkv", "c.avi.mkv"))
+    assert all(
+        np.array_equal(pictures(shelf / "done" / name), pictures(tape))
+        for name in ("box/b.mkv", "c.mkv.mkv", "c.avi.mkv")
+    )
 
 
 def test_a_dask_worker_may_die_midway(tape, restored, tmp_path):
@@ -204,13 +223,28 @@ def test_a_dask_worker_may_die_midway(tape, restored, tmp_path):
 
     from distributed import Client, LocalCluster
 
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster, set_as_default=False) as client:
-        command = [program("dask"), "worker", cluster.scheduler_address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        command = [
+            program("dask"),
+            "worker",
+            cluster.scheduler_address,
+            "--host",
+            "127.0.0.1",
+            "--nthreads",
+            "1",
+            "--no-nanny",
+            "--no-dashboard",
+        ]
         workers = [subprocess.Popen(command) for _ in range(2)]
         try:
             client.wait_for_workers(2, 120)
             with ThreadPoolExecutor() as background:
-                status = background.submit(restore, tape, tmp_path / "out.mkv", "--chunk", 1, "--scheduler", cluster.scheduler_address)
+                status = background.submit(
+                    restore, tape, tmp_path / "out.mkv", "--chunk", 1, "--scheduler", cluster.scheduler_address
+                )
                 wait_for(lambda: status.done() or list(tmp_path.glob("*/*.mkv")))
                 workers[0].kill()
                 assert not status.done()

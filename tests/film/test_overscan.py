@@ -1,34 +1,8 @@
 import numpy as np
 import pytest
 import vapoursynth as vs
-from scipy import ndimage
-from support import SHARED, error_of, luma, needs_shared, pan, photo, props, same, to_clip
-
-# Pixels a millimetre, the frame's middle and size in pixels, and the holes' middles and size in millimetres from it.
-FILMS = {
-    "16mm": (40, (256, 192), (410, 298), [(x, y) for x in (-6.16, 6.16) for y in (-3.81, 3.81)], (1.83, 1.27)),
-    "8mm": (80, (290, 192), (390, 294), [(-3.4, -1.905), (-3.4, 1.905)], (1.83, 1.27)),
-    "super8": (72, (285, 192), (410, 292), [(-3.36, 0)], (0.914, 1.143)),
-    "9.5mm": (52, (256, 192), (442, 338), [(0, -3.77), (0, 3.77)], (2.4, 1.0)),
-}
-
-
-def film(gauge, weave=(0, 0), torn=False):
-    """A 512x384 scan, and its holes."""
-    scale, middle, size, centres, hole = FILMS[gauge]
-    y, x = np.mgrid[:384, :512] + 0.5 - np.array([middle[1] + weave[1], middle[0] + weave[0]])[:, None, None]
-
-    def box(left, top, width, height):
-        return (width / 2 - abs(x - left) + 0.5).clip(0, 1) * (height / 2 - abs(y - top) + 0.5).clip(0, 1)
-
-    picture = ndimage.map_coordinates(photo()[0], [y + 200, x + 256], order=3, mode="mirror") * 0.8
-    holes = sum(box(scale * at[0], scale * at[1], scale * hole[0], scale * hole[1]) for at in centres) * (not torn)
-    frame = 25 + box(0, 0, *size) * (picture - 25)
-    return (frame + holes * (235 - frame))[None], holes > 0.5
-
-
-def scan(gauge, weaves, torn=()):
-    return to_clip(np.stack([film(gauge, weave, n in torn)[0] for n, weave in enumerate(weaves)]))
+from films import FILMS, film, scan
+from support import SHARED, error_of, luma, needs_shared, pan, props, same, to_clip
 
 
 @pytest.mark.parametrize("gauge", FILMS)
@@ -61,7 +35,11 @@ def test_weave_is_removed_and_a_torn_frame_follows_its_neighbours(gauge):
 
 @pytest.mark.parametrize("format", [vs.YUV420P8, vs.YUV411P8, vs.RGB48, vs.YUV444PS], ids=lambda format: format.name)
 def test_a_fixed_crop_is_bit_exact(format):
-    clip = scan("super8", [(0, 0), (3, 1)]).resize.Point(format=vs.YUV444P8, matrix_s="170m").resize.Point(format=format, matrix_in_s="170m")
+    clip = (
+        scan("super8", [(0, 0), (3, 1)])
+        .resize.Point(format=vs.YUV444P8, matrix_s="170m")
+        .resize.Point(format=format, matrix_in_s="170m")
+    )
     result = clip.tape.Overscan(steady=False)
     left, top, width, height = map(int, props(result, "TapeCrop")[1])
     assert same(result, clip.std.CropAbs(width, height, left, top))
@@ -88,7 +66,17 @@ def test_a_clip_with_no_holes():
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["16mm_crowd.gif", "16mm_slip.gif", "8mm_partial_holes.jpg", "super8_airshow.png", "super8_cpixip1.jpg", "super8_cpixip2.jpg"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "16mm_crowd.gif",
+        "16mm_slip.gif",
+        "8mm_partial_holes.jpg",
+        "super8_airshow.png",
+        "super8_cpixip1.jpg",
+        "super8_cpixip2.jpg",
+    ],
+)
 def test_real_scans(name):
     clip = vs.core.bs.VideoSource(str(SHARED / "footage" / "real" / "overscan" / name), cachemode=0)
     assert props(clip[:3].tape.Overscan()[0], "TapeGauge") == [name.split("_")[0]]

@@ -24,11 +24,15 @@ def test_the_temporal_model_beats_the_spatial_one_which_beats_interpolation():
     linear, x = worn[:, 0].copy(), np.arange(256)
     for row, marked in zip(linear.reshape(-1, 256), mask.reshape(-1, 256) > 0, strict=True):
         row[marked] = np.interp(x[marked], x[~marked], row[~marked])
-    spatial, temporal = (error(luma(to_clip(worn).tape.Descratch(to_clip(mask), temporal)), truth, mask) for temporal in (False, True))
+    spatial, temporal = (
+        error(luma(to_clip(worn).tape.Descratch(to_clip(mask), temporal)), truth, mask) for temporal in (False, True)
+    )
     assert 2 * temporal < spatial < error(linear, truth, mask)
 
 
-@pytest.mark.parametrize("format", [vs.YUV444P8, vs.YUV420P10, vs.YUV411P8, vs.RGBS, vs.GRAY16], ids=lambda format: format.name)
+@pytest.mark.parametrize(
+    "format", [vs.YUV444P8, vs.YUV420P10, vs.YUV411P8, vs.RGBS, vs.GRAY16], ids=lambda format: format.name
+)
 @pytest.mark.parametrize("order", [0, 2])
 def test_marked_pixels_are_never_read_and_no_others_change(format, order):
     clip, (_, mask) = to_clip(pan(3), format, _FieldBased=0), scratched(pan(3))
@@ -67,9 +71,15 @@ def test_any_mask_on_a_flat_monochrome_picture_is_stable(seed):
 
 @pytest.mark.parametrize("trouble", ["cut", "lasting"])
 def test_useless_neighbours_fall_back_to_the_single_frame(trouble):
-    truth = np.concatenate([pan(1, name=name) for name in ("coffee", "astronaut", "chelsea")]) if trouble == "cut" else pan(3, speed=0)
+    truth = (
+        np.concatenate([pan(1, name=name) for name in ("coffee", "astronaut", "chelsea")])
+        if trouble == "cut"
+        else pan(3, speed=0)
+    )
     worn, mask = scratched(truth, lasting=True)
-    spatial, temporal = (error(luma(to_clip(worn).tape.Descratch(to_clip(mask), temporal)), truth, mask) for temporal in (False, True))
+    spatial, temporal = (
+        error(luma(to_clip(worn).tape.Descratch(to_clip(mask), temporal)), truth, mask) for temporal in (False, True)
+    )
     assert temporal < 1.1 * spatial
 
 

@@ -104,7 +104,12 @@ def test_only_a_neighbourhood_is_analysed(scored, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [({"clean": [12]}, "from 0 to 11"), ({"prompts": []}, "prompts"), ({"scorer": "nonsense"}, "list_pretrained"), ({"index": "."}, "folder")],
+    [
+        ({"clean": [12]}, "from 0 to 11"),
+        ({"prompts": []}, "prompts"),
+        ({"scorer": "nonsense"}, "list_pretrained"),
+        ({"index": "."}, "folder"),
+    ],
 )
 def test_wrong_arguments(clip, arguments, words):
     message = error_of(lambda: clip.tape.Analyze(**arguments))
@@ -115,7 +120,12 @@ def test_wrong_arguments(clip, arguments, words):
 def test_without_a_network_or_a_cached_model_the_error_says_what_to_do(tmp_path):
     script = SOURCE + "try: clip.tape.Restore().get_frame(0)\nexcept vs.Error as error: print(str(error).strip())"
     folders = {name: str(tmp_path / name) for name in ("HF_HOME", "HF_HUB_CACHE", "VSTAPE_CACHE")}
-    run = subprocess.run([sys.executable, "-c", script], env=os.environ | folders | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | folders | {"HF_HUB_OFFLINE": "1"},
+        capture_output=True,
+        text=True,
+    )
     (line,) = run.stdout.splitlines()
     assert line.startswith("Restore: the CLIP model ViT-B-32 is not on this computer")
     assert "https://huggingface.co/timm/" in line

@@ -27,7 +27,9 @@ def test_the_filter_computes_the_networks_function(frames, small_paper, stride, 
     assert chosen[number - first] == ranked[number][0]
     network, padded = weights.read(Path(small_paper)), F.pad(torch.from_numpy(frames), (0, 10, 0, 28))
     output = network(padded[None, window], [network.describe(padded[None, other]) for other in chosen])
-    assert np.allclose(np.concatenate(planes(result[number])), output[0, number - first, :, :100, :150].clamp(0, 1), atol=1e-5)
+    assert np.allclose(
+        np.concatenate(planes(result[number])), output[0, number - first, :, :100, :150].clamp(0, 1), atol=1e-5
+    )
 
 
 def test_too_few_clean_frames_are_repeated():
@@ -48,7 +50,9 @@ def test_fields_are_restored_apart(frames, small_paper):
     other = frames.copy()
     other[:, :, 1::2] *= 0.9
     analysis = to_clip(frames, vs.RGBS).tape.Analyze()
-    first, second = (luma(to_clip(each, vs.RGBS, _FieldBased=2).tape.Restore(analysis, small_paper)[4]) for each in (frames, other))
+    first, second = (
+        luma(to_clip(each, vs.RGBS, _FieldBased=2).tape.Restore(analysis, small_paper)[4]) for each in (frames, other)
+    )
     assert np.array_equal(first[:, 0::2], second[:, 0::2])
     assert not np.array_equal(first[:, 1::2], second[:, 1::2])
 

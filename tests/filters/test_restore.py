@@ -111,14 +111,20 @@ def test_separated_and_bobbed_fields(bobbed):
 
 def test_nothing_crosses_a_cut(model):
     first = damage(pan(6), [3, 5])
-    results = [to_clip(np.concatenate([first, pan(6, name=name)])).tape.Restore(model=model, stride=1) for name in ("coffee", "chelsea")]
+    results = [
+        to_clip(np.concatenate([first, pan(6, name=name)])).tape.Restore(model=model, stride=1)
+        for name in ("coffee", "chelsea")
+    ]
     assert same(results[0][:6], results[1][:6])
 
 
 @pytest.mark.parametrize("colour", [(16, 128, 128), (41, 240, 110), (235, 128, 128)])
 def test_flat_pictures_stay_flat(colour):
     clip = core.std.BlankClip(width=128, height=96, format=vs.YUV422P8, length=4, color=colour)
-    assert all(np.abs(plane - float(value)).max() <= 1 for plane, value in zip(planes(clip.tape.Restore()), colour, strict=True))
+    assert all(
+        np.abs(plane - float(value)).max() <= 1
+        for plane, value in zip(planes(clip.tape.Restore()), colour, strict=True)
+    )
 
 
 def test_snow_keeps_its_level():

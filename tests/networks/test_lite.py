@@ -35,7 +35,9 @@ def test_the_banded_solver_has_the_right_gradient():
     torch.manual_seed(0)
     bands = torch.rand(1, 3, 7, dtype=torch.float64)
     bands[:, 0] += 4
-    assert torch.autograd.gradcheck(_Banded.apply, (bands.requires_grad_(), torch.rand(1, 7, 2, dtype=torch.float64, requires_grad=True)))
+    assert torch.autograd.gradcheck(
+        _Banded.apply, (bands.requires_grad_(), torch.rand(1, 7, 2, dtype=torch.float64, requires_grad=True))
+    )
 
 
 @pytest.mark.parametrize("speed", [1, 13, 40])

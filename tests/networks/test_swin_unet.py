@@ -51,11 +51,17 @@ def slowly(block, frames, references):
     for frame in frames:
         query = attention.q(block.norm_q(frame))
         gathered = [
-            torch.cat([(query[:, h] @ k[:, h].T * scale + bias[..., i]).softmax(1) @ v[:, h] for i, h in enumerate(heads)], 1)
+            torch.cat(
+                [(query[:, h] @ k[:, h].T * scale + bias[..., i]).softmax(1) @ v[:, h] for i, h in enumerate(heads)], 1
+            )
             + pool.pos_embedding
             for k, v in zip(keys, values, strict=True)
         ]
-        q, k, v = pool.q_proj(sum(gathered) / len(gathered)), pool.k_proj(torch.cat(gathered)), pool.v_proj(torch.cat(gathered))
+        q, k, v = (
+            pool.q_proj(sum(gathered) / len(gathered)),
+            pool.k_proj(torch.cat(gathered)),
+            pool.v_proj(torch.cat(gathered)),
+        )
         fused = pool.out_proj(torch.cat([(q[:, h] @ k[:, h].T * scale).softmax(1) @ v[:, h] for h in heads], 1))
         x = frame + attention.proj(F.gelu(fused))
         results.append(x + block.mlp(block.norm2(x)))
@@ -70,7 +76,9 @@ def test_new_weights_follow_the_papers_equations():
     frames, references = torch.randn(3, 1, 16, 24, 12), torch.randn(2, 1, 16, 24, 12)
     result = torch.cat(list(block(dict(enumerate(frames)), list(references), {0, 1, 2}, None).values()))
     for y, x in itertools.product((0, 8), (0, 8, 16)):
-        ours, *inputs = (each[:, y : y + 8, x : x + 8].flatten(1, 2) for each in (result, frames[:, 0], references[:, 0]))
+        ours, *inputs = (
+            each[:, y : y + 8, x : x + 8].flatten(1, 2) for each in (result, frames[:, 0], references[:, 0])
+        )
         assert torch.allclose(ours, slowly(block, *inputs), atol=1e-5)
 
 

@@ -18,7 +18,9 @@ LITE = weights.PACKAGED / "lite.safetensors"
 def rewritten(path, tensors=None, **changes):
     with safetensors.safe_open(LITE, "pt") as file:
         header = json.loads(file.metadata()["vstape"]) | changes
-    safetensors.torch.save_file(safetensors.torch.load_file(LITE) | (tensors or {}), path, {"vstape": json.dumps(header)})
+    safetensors.torch.save_file(
+        safetensors.torch.load_file(LITE) | (tensors or {}), path, {"vstape": json.dumps(header)}
+    )
     return path
 
 
@@ -64,7 +66,11 @@ def test_foreign_files_are_refused_and_run_no_code(tmp_path):
     torch.save({"a": Payload()}, tmp_path / "hostile")
     torch.save({"conv_input.weight": torch.zeros(1)}, tmp_path / "other")
     safetensors.torch.save_file({"a": torch.zeros(1)}, tmp_path / "foreign")
-    for name, words in (("hostile", "other than tensors"), ("other", "should be"), ("foreign", "not written by vstape")):
+    for name, words in (
+        ("hostile", "other than tensors"),
+        ("other", "should be"),
+        ("foreign", "not written by vstape"),
+    ):
         with pytest.raises(TapeError, match=words):
             weights.read(tmp_path / name)
     assert not (tmp_path / "ran").exists()

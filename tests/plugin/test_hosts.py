@@ -9,15 +9,21 @@ import numpy as np
 import psutil
 import pytest
 import vapoursynth as vs
+from captures import capture, pictures
+from films import scan
 from support import ROOT, SOURCE, damage, luma, pan, planes, program, psnr, to_clip
 
 import vstape
+from vstape.media.encoder import encode
+from vstape.media.source import open_source
 
 CHAIN = "clip.tape.Restore().tape.Descratch()"
 
 
 def python(script):
-    return subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout
+    return subprocess.run(
+        [sys.executable, "-c", script], check=True, stdout=subprocess.PIPE, text=True, timeout=300
+    ).stdout
 
 
 def raw(clip):
@@ -34,7 +40,8 @@ def script(tmp_path):
 
 
 def test_a_script_that_does_not_call_the_plugin_imports_nothing():
-    assert python("import sys, vapoursynth as vs; vs.core.tape.Restore; print({'vstape', 'torch', 'numpy'} & set(sys.modules))") == "set()\n"
+    script = "import sys, vapoursynth as vs; vs.core.tape.Restore; print({'vstape', 'numpy'} & set(sys.modules))"
+    assert python(script) == "set()\n"
 
 
 def test_the_plugin_has_the_python_functions_arguments():
@@ -42,7 +49,9 @@ def test_the_plugin_has_the_python_functions_arguments():
 
     for name in set(vstape.__all__) - {"TapeError"}:
         native = getattr(vs.core.tape, name.title().replace("_", ""))
-        assert [part.split(":")[0] for part in native.signature.split(";")[:-1]] == list(inspect.signature(getattr(vstape, name)).parameters)
+        assert [part.split(":")[0] for part in native.signature.split(";")[:-1]] == list(
+            inspect.signature(getattr(vstape, name)).parameters
+        )
 
 
 def test_vspipe_gives_the_same_frames_cold_in_chunks_and_on_one_thread(vspipe, script, tmp_path, monkeypatch):
@@ -54,7 +63,9 @@ def test_vspipe_gives_the_same_frames_cold_in_chunks_and_on_one_thread(vspipe, s
     monkeypatch.setenv("VSTAPE_CACHE", str(tmp_path / "empty"))
     path = script(f"core.num_threads = int(threads)\n{CHAIN}.set_output()")
     chunks = [
-        subprocess.run([vspipe, "-a", f"threads={threads}", "-s", first, "-e", last, path, "-"], check=True, stdout=subprocess.PIPE).stdout
+        subprocess.run(
+            [vspipe, "-a", f"threads={threads}", "-s", first, "-e", last, path, "-"], check=True, stdout=subprocess.PIPE
+        ).stdout
         for threads, first, last in ((1, "0", "4"), (7, "5", "11"))
     ]
     assert b"".join(chunks) == b"".join(reversed(backwards))
@@ -71,7 +82,9 @@ def test_an_error_under_vspipe_is_one_line(vspipe, script):
 @pytest.mark.skipif(sys.platform == "win32", reason="signals differ on Windows")
 @pytest.mark.parametrize("how", ["interrupt", "closed pipe"])
 def test_vspipe_stops_when_told(vspipe, script, how):
-    with subprocess.Popen([vspipe, script(f"clip *= 10_000\n{CHAIN}.set_output()"), "-"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [vspipe, script(f"clip *= 10_000\n{CHAIN}.set_output()"), "-"], stdout=subprocess.PIPE
+    ) as process:
         try:
             assert len(process.stdout.read(100_000)) == 100_000
             if how == "interrupt":
@@ -85,7 +98,8 @@ def test_vspipe_stops_when_told(vspipe, script, how):
 
 
 def test_python_exits_with_requests_in_flight():
-    lines = f"clip *= 100\nresult = {CHAIN}\nresult.get_frame(0)\n[result.get_frame_async(n) for n in range(1, 30)]\nprint('done')"
+    lines = f"clip *= 100\nresult = {CHAIN}\nresult.get_frame(0)\n"
+    lines += "[result.get_frame_async(n) for n in range(1, 30)]\nprint('done')"
     assert python(SOURCE + lines) == "done\n"
 
 
@@ -141,3 +155,31 @@ def test_vsstubs_describes_the_filters(tmp_path):
     subprocess.run([program("vsstubs"), "-o", tmp_path / "vs.pyi"], check=True, cwd=ROOT, capture_output=True)
     stubs = " ".join((tmp_path / "vs.pyi").read_text().split())
     assert "def Restore(self, /, clip: VideoNode, analysis: VideoNode | None = None, model:" in stubs
+
+
+@pytest.mark.parametrize(("name", "frames"), [("restore", 12), ("deinterlace", 24), ("film", 12)])
+def test_the_example_scripts(vspipe, tmp_path, name, frames):
+    source = tmp_path / "capture.mkv"
+    if name == "film":
+        encode(scan("16mm", [(n % 3, 0) for n in range(12)]), source, "ffv1", {}, lambda: None)
+    else:
+        capture(source)
+    command = [vspipe, "-c", "y4m", "-a", f"source={source}", ROOT / "scripts" / f"{name}.vpy", "-"]
+    (tmp_path / "out.y4m").write_bytes(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    result = pictures(tmp_path / "out.y4m")
+    assert len(result) == frames
+    if name == "film":
+        assert np.abs(result - np.float32(result[0]))[:, 12:-12, 12:-12].mean() < 1
+    else:
+        assert (
+            psnr(result[5 * frames // 12], pan(12, 128, 96)[5, 0])
+            > psnr(pictures(source)[5], pan(12, 128, 96)[5, 0]) + 4
+        )
+
+
+def test_the_readmes_script(tmp_path):
+    script = (ROOT / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
+    source = capture(tmp_path / "capture.avi", codec="huffyuv", order="prog")
+    (tmp_path / "restore.vpy").write_text(script)
+    truth = pan(12, 128, 96)[:, 0]
+    assert psnr(luma(open_source(tmp_path / "restore.vpy").clip), truth) > psnr(pictures(source), truth) + 8

@@ -29,7 +29,10 @@ def test_the_reported_shifts_undo_the_jitter(monkeypatch):
     picture = to_float(torch.from_numpy(pan(1)))[0]
     for seed in range(4):
         played = Tape(seed).play(picture, 1)
-        before, after = ((each - Tape(seed).soften(picture))[..., 50:-50].abs().mean() for each in (played.picture, slide(played.picture, played.shifts)))
+        before, after = (
+            (each - Tape(seed).soften(picture))[..., 50:-50].abs().mean()
+            for each in (played.picture, slide(played.picture, played.shifts))
+        )
         assert after < before / 2
 
 
@@ -90,7 +93,10 @@ def changed(output, start):
     ],
 )
 def test_fine_tuning_starts_from_the_packaged_weights(footage, tmp_path, options, part):
-    assert run(["train", str(footage / "gt"), str(tmp_path / "out"), "--steps", "2", "--batch", "2", "--model", *options]) == 0
+    assert (
+        run(["train", str(footage / "gt"), str(tmp_path / "out"), "--steps", "2", "--batch", "2", "--model", *options])
+        == 0
+    )
     moved = changed(tmp_path / "out", options[0])
     assert moved == {part} if options[0] == "lite" else part in moved
 
@@ -99,7 +105,22 @@ def test_fine_tuning_starts_from_the_packaged_weights(footage, tmp_path, options
 def test_the_papers_recipe(footage, tmp_path, small_paper, monkeypatch, folder):
     # VGG-19 is a download, so its place is taken by the same layers with random weights.
     monkeypatch.setattr(paper, "vgg19", lambda: torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"]))
-    assert run(["train", str(footage / folder), str(tmp_path / "out"), "--steps", "1", "--batch", "1", "--model", small_paper]) == 0
+    assert (
+        run(
+            [
+                "train",
+                str(footage / folder),
+                str(tmp_path / "out"),
+                "--steps",
+                "1",
+                "--batch",
+                "1",
+                "--model",
+                small_paper,
+            ]
+        )
+        == 0
+    )
     moved = changed(tmp_path / "out", small_paper)
     assert {"encoding_layers", "mrsff_layers", "decoding_layers"} <= moved
     assert "ref_feature_extractor" not in moved

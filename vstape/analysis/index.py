@@ -70,7 +70,10 @@ class Index:
                 try:
                     return self._run(action)
                 except sqlite3.DatabaseError as error:
-                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in (
+                        sqlite3.SQLITE_CORRUPT,
+                        sqlite3.SQLITE_NOTADB,
+                    ):
                         raise
                     self._warn(f"the index {self.path} is corrupt, and is being rebuilt")
                     os.truncate(self.path, 0)
@@ -92,4 +95,6 @@ class Index:
 
     def put(self, entries: dict[bytes, bytes]) -> None:
         rows = [(key, value, zlib.crc32(key + value)) for key, value in entries.items()]
-        self._attempt(lambda connection: connection.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows).fetchall())
+        self._attempt(
+            lambda connection: connection.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows).fetchall()
+        )

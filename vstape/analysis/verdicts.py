@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from vstape.analysis import lines, shots
 
 MOST_REFERENCES = 8
-VERDICT = np.dtype([("score", "f4"), ("clean", "?"), ("references", "i4", MOST_REFERENCES), ("shot", "i4", 2)])
+VERDICT = np.dtype(
+    [("score", "f4"), ("clean", "?"), ("references", "i4", MOST_REFERENCES), ("shot", "i4", 2), ("combed", "?")]
+)
 KNEE = 0.02
 LEAST_JUMP = 0.015
 """Damage starts and stops abruptly. Where scores only drift or tremble, there are not two kinds of frame."""
@@ -56,5 +58,7 @@ def judge(records: NDArray, near: range, wanted: range, given: NDArray | None) -
             verdict = result[position + near.start - wanted.start]
             verdict["score"], verdict["clean"] = values[position], clean[position - start]
             verdict["references"][: len(best)] = best + near.start
+            # Damage can comb a frame too, so the references are asked if there are any.
+            verdict["combed"] = lines.combed(records["lines"][best[:2] if len(best) else [position]])
             verdict["shot"] = start + near.start, stop + near.start
     return result

@@ -15,7 +15,9 @@ def analyse(arguments: Namespace) -> tuple[vs.VideoNode, vs.VideoNode, list[Verd
     """The input, its analysis, and the verdict on every frame."""
     clip = open_source(arguments.input).clip
     analysis = api.analyze(clip, device=arguments.device, **picked(arguments, ANALYSIS))
-    frames = tqdm(analysis.frames(close=True), "analysing", clip.num_frames, unit="frame", smoothing=0.02, mininterval=1)
+    frames = tqdm(
+        analysis.frames(close=True), "analysing", clip.num_frames, unit="frame", smoothing=0.02, mininterval=1
+    )
     return clip, analysis, [read_verdict(frame, number, clip.num_frames) for number, frame in enumerate(frames)]
 
 

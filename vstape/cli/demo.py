@@ -34,7 +34,14 @@ def pan(frames: int = FRAMES, width: int = 480, height: int = 360) -> vs.VideoNo
     picture = blank.std.ModifyFrame(blank, paint)
     views = [
         picture.resize.Spline36(
-            width, height, vs.YUV422P8, matrix_s="170m", src_left=32 * n / frames, src_top=20 * n / frames, src_width=480, src_height=360
+            width,
+            height,
+            vs.YUV422P8,
+            matrix_s="170m",
+            src_left=32 * n / frames,
+            src_top=20 * n / frames,
+            src_width=480,
+            src_height=360,
         )
         for n in range(frames)
     ]
@@ -42,7 +49,9 @@ def pan(frames: int = FRAMES, width: int = 480, height: int = 360) -> vs.VideoNo
 
 
 def run(arguments: Namespace) -> None:
-    paths = damaged, restored, comparison = [arguments.output / name for name in ("damaged.mkv", "restored.mkv", "before-after.png")]
+    paths = damaged, restored, comparison = [
+        arguments.output / name for name in ("damaged.mkv", "restored.mkv", "before-after.png")
+    ]
     for path in paths:
         check_output(path, arguments.overwrite)
     clip = degrade(pan(), SEED)
@@ -50,7 +59,9 @@ def run(arguments: Namespace) -> None:
         encode(clip, scratch, "ffv1", dict(clip.get_frame(0).props), lambda: None)
     render(Recipe(str(damaged.absolute()), "ffv1", restoration={}), restored, arguments.overwrite)
 
-    before, after = (np.stack([still(frame) for frame in open_source(path).clip.frames()]) for path in (damaged, restored))
+    before, after = (
+        np.stack([np.array(still(frame)) for frame in open_source(path).clip.frames()]) for path in (damaged, restored)
+    )
     most = np.abs(after.astype(np.int16) - before).mean((1, 2, 3)).argmax()
     with replacing(comparison) as scratch:
         Image.fromarray(np.hstack([before[most], after[most]])).save(scratch, "png")

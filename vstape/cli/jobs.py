@@ -58,7 +58,9 @@ def _mask(path: str) -> vs.VideoNode:
     if clip.format.color_family == vs.GRAY and clip.get_frame(0).props.get("_Range", 1):
         return clip
     # Black in limited-range video is 16, and must become 0.
-    return clip.resize.Point(format=vs.GRAY8, range_s="full", matrix_s="709" if clip.format.color_family == vs.RGB else None)
+    return clip.resize.Point(
+        format=vs.GRAY8, range_s="full", matrix_s="709" if clip.format.color_family == vs.RGB else None
+    )
 
 
 @lru_cache(1)
@@ -68,7 +70,9 @@ def build(recipe: Recipe) -> tuple[Source, vs.VideoNode]:
     clip = api.overscan(source.clip, device=device) if recipe.overscan else source.clip
     if recipe.restoration is not None:
         analysis = api.analyze(clip, device=device, **recipe.analysis)
-        clip = api.restore(clip, analysis, mask=_mask(recipe.mask) if recipe.mask else None, device=device, **recipe.restoration)
+        clip = api.restore(
+            clip, analysis, mask=_mask(recipe.mask) if recipe.mask else None, device=device, **recipe.restoration
+        )
     if recipe.scratches:
         clip = api.descratch(clip, api.scratch_mask(clip, device=device))
     if recipe.damage is not None:

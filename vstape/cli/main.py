@@ -44,7 +44,9 @@ def _report(parser: argparse.ArgumentParser) -> None:
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", type=Path, nargs="?", default=Path("vstape-demo"), help="a folder (default: %(default)s)")
+    parser.add_argument(
+        "output", type=Path, nargs="?", default=Path("vstape-demo"), help="a folder (default: %(default)s)"
+    )
 
 
 def _degrade(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +56,9 @@ def _degrade(parser: argparse.ArgumentParser) -> None:
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("footage", type=Path, help="a folder of clean clips and stills, or of input/videos and gt/videos")
+    parser.add_argument(
+        "footage", type=Path, help="a folder of clean clips and stills, or of input/videos and gt/videos"
+    )
     parser.add_argument("output", type=Path, help="the .safetensors file to write")
     parser.add_argument("--model", default="lite", help="lite, paper, scratches, sprockets or a file to start from")
     parser.add_argument("--fresh", action="store_true", help="start from new weights of that kind")

@@ -39,7 +39,9 @@ class Passage(NamedTuple):
 def excess(verdicts: list[Verdict]) -> np.ndarray:
     """How far each damaged frame scores above its references. Raw scores also depend on what a shot shows."""
     scores = np.array([verdict.score for verdict in verdicts])
-    return np.array([0 if v.clean else max(v.score - np.median(scores[v.references or v.shot]), 1e-4) for v in verdicts])
+    return np.array(
+        [0 if v.clean else max(v.score - np.median(scores[v.references or v.shot]), 1e-4) for v in verdicts]
+    )
 
 
 def passages(damage: np.ndarray) -> list[Passage]:
@@ -68,7 +70,9 @@ def _write_table(path: Path, name: str, found: list[Passage], rate: Fraction) ->
     cell = f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         table = csv.writer(file)
-        table.writerow(["file", "start", "end", "first_frame", "last_frame", "worst_frame", "damaged_frames", "severity"])
+        table.writerow(
+            ["file", "start", "end", "first_frame", "last_frame", "worst_frame", "damaged_frames", "severity"]
+        )
         for passage in found:
             times = timecode(passage.first, rate), timecode(passage.last + 1, rate)
             table.writerow([cell, *times, *passage[:4], f"{passage.severity:.4f}"])

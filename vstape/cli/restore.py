@@ -33,7 +33,16 @@ def _restore(arguments: Namespace, source: Path, output: Path, executor: Executo
         arguments.scratches,
         arguments.overscan,
     )
-    render(recipe, output, arguments.overwrite, arguments.start, arguments.end, arguments.chunk, not arguments.no_audio, executor)
+    render(
+        recipe,
+        output,
+        arguments.overwrite,
+        arguments.start,
+        arguments.end,
+        arguments.chunk,
+        not arguments.no_audio,
+        executor,
+    )
 
 
 def _shelf(folder: Path, target: Path, suffix: str) -> dict[Path, Path]:
@@ -53,7 +62,10 @@ def _shelf(folder: Path, target: Path, suffix: str) -> dict[Path, Path]:
     if not captures:
         raise TapeError(f"there are no captures in {folder}; it should hold video files or .vpy scripts")
     stems = Counter(str(path.with_suffix("")).casefold() for path in captures)
-    names = (Path(f"{path}{suffix}") if stems[str(path.with_suffix("")).casefold()] > 1 else path.with_suffix(suffix) for path in captures)
+    names = (
+        Path(f"{path}{suffix}") if stems[str(path.with_suffix("")).casefold()] > 1 else path.with_suffix(suffix)
+        for path in captures
+    )
     return {folder / path: target / name for path, name in zip(captures, names, strict=True)}
 
 
@@ -73,5 +85,9 @@ def run(arguments: Namespace) -> int:
             except Exception as error:
                 failures.append(f"failed: {source}: {one_line(error)}")
                 print(failures[-1], file=sys.stderr)
-    print(*failures, f"{len(shelf) - present - len(failures)} restored, {present} already there, {len(failures)} failed", sep="\n")
+    print(
+        *failures,
+        f"{len(shelf) - present - len(failures)} restored, {present} already there, {len(failures)} failed",
+        sep="\n",
+    )
     return int(bool(failures))

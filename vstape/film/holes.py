@@ -20,7 +20,7 @@ class Hole(NamedTuple):
 
 
 def _hole_level(values: NDArray, start: float) -> tuple[float, float]:
-    """The mean and spread of the hole's component, in a Gaussian mixture of the hole and a darker and lighter surround."""
+    """The hole's mean and spread, in a Gaussian mixture of it and a darker and a lighter surround."""
     # Fitted to a histogram: a library's fit to the samples would take longer than the rest of the frame.
     counts = np.bincount((values.clip(0, 1) * (BINS - 1) + 0.5).astype(np.intp), minlength=BINS)
     levels = np.linspace(0, 1, BINS)
@@ -68,7 +68,9 @@ def _hole(field: NDArray, area: tuple[slice, slice]) -> Hole | None:
     contours, _ = cv2.findContours((field > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         return None
-    pixels = cv2.drawContours(np.zeros(field.shape, np.uint8), [max(contours, key=cv2.contourArea)], 0, 1, cv2.FILLED).view(bool)  # type: ignore[call-overload]
+    pixels = cv2.drawContours(
+        np.zeros(field.shape, np.uint8), [max(contours, key=cv2.contourArea)], 0, 1, cv2.FILLED
+    ).view(bool)
     left, top = _leading_edge(field, pixels), _leading_edge(field.T, pixels.T)
     right, bottom = _leading_edge(field[:, ::-1], pixels[:, ::-1]), _leading_edge(field[::-1].T, pixels[::-1].T)
     limits = np.array([area[1].start, area[0].start, area[1].stop, area[0].stop])
@@ -89,8 +91,12 @@ def find_holes(luma: NDArray, odds: NDArray, mixture: bool = True) -> list[Hole]
         rows = slice(max(int((y - 4) * tall), 0), min(int((y + h + 4) * tall) + 1, height))
         columns = slice(max(int((x - 4) * wide), 0), min(int((x + w + 4) * wide) + 1, width))
         patch = np.ascontiguousarray(luma[rows, columns])
-        to_small = np.array([[1 / wide, 0, (columns.start + 0.5) / wide - 0.5], [0, 1 / tall, (rows.start + 0.5) / tall - 0.5]])
-        field = cv2.warpAffine(odds, to_small, patch.shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
+        to_small = np.array(
+            [[1 / wide, 0, (columns.start + 0.5) / wide - 0.5], [0, 1 / tall, (rows.start + 0.5) / tall - 0.5]]
+        )
+        field = cv2.warpAffine(
+            odds, to_small, patch.shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
+        )
         if hole := _hole(_sharpened(patch, field, max(tall, wide)) if mixture else field, (rows, columns)):
             holes.append(hole)
     return holes

@@ -65,7 +65,9 @@ def classify(boxes: NDArray, height: int, width: int) -> Layout | None:
         return None
     left, top, right, bottom = boxes.T
     x, y, areas = (left + right) / 2 / width, (top + bottom) / 2 / height, (right - left) * (bottom - top)
-    central = (abs(x - 0.5) < 0.15) & (abs(y - 0.5) > 0.25) & (right - left > np.maximum(0.1 * width, 1.8 * (bottom - top)))
+    central = (
+        (abs(x - 0.5) < 0.15) & (abs(y - 0.5) > 0.25) & (right - left > np.maximum(0.1 * width, 1.8 * (bottom - top)))
+    )
     groups = central, x < 0.33, x > 0.67
     chosen = int(np.argmax([areas[group].sum() for group in groups]))
     if not groups[chosen].any():
@@ -79,7 +81,9 @@ def classify(boxes: NDArray, height: int, width: int) -> Layout | None:
     members = np.flatnonzero(abs(right - right[largest]) < 0.025 * width)
     members = members[np.argsort(top[members])]
     level = (abs(y[:, None] - y[members]) < 0.04).any(1)
-    layout = _side_holes(mirrored if chosen == 2 else boxes, members, np.flatnonzero(groups[3 - chosen] & level), height)
+    layout = _side_holes(
+        mirrored if chosen == 2 else boxes, members, np.flatnonzero(groups[3 - chosen] & level), height
+    )
     if layout and chosen == 2:
         layout.window[0] = width - layout.window[0] - layout.window[2]
     return layout

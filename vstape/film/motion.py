@@ -25,11 +25,13 @@ def positions(target: NDArray, other: NDArray, shape: tuple[int, ...], fine: boo
         search.setFinestScale(1)
         search.setVariationalRefinementIterations(2)
     height, width = shape
-    flow = search.calc(target, other, None)[:height, :width]  # type: ignore[call-overload]
+    flow = search.calc(target, other, None)[:height, :width]
     flow[..., 0] += np.arange(width, dtype=np.float32)
     flow[..., 1] += np.arange(height, dtype=np.float32)[:, None]
     return np.ascontiguousarray(flow)
 
 
 def moved(plane: NDArray, places: NDArray, smoothly: bool = True) -> NDArray:
-    return cv2.remap(plane, places, None, cv2.INTER_CUBIC if smoothly else cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(
+        plane, places, None, cv2.INTER_CUBIC if smoothly else cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )

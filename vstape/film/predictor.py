@@ -96,7 +96,10 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
     for i in range(len(ys)):
         heaviest[groups[i]] = np.maximum(heaviest[groups[i]], weights[:, i])
     most = SPATIAL.shape[1] + 2 * TEMPORAL.shape[2]
-    parameters, chosen = np.zeros((len(distinct), 4, 3, most + 1), np.float32), np.zeros((len(distinct), 4, most), np.uint8)
+    parameters, chosen = (
+        np.zeros((len(distinct), 4, 3, most + 1), np.float32),
+        np.zeros((len(distinct), 4, most), np.uint8),
+    )
     sizes = np.zeros((len(distinct), 4), np.int64)
     for group in range(len(distinct)):
         key = distinct[group]
@@ -149,7 +152,7 @@ def fill(picture: NDArray, marked: NDArray, supports: list[tuple[NDArray, NDArra
     inner = slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN)
     for number, (planes, mask) in enumerate([(picture, marked), *supports]):
         for band, plane in enumerate(planes):
-            cv2.copyMakeBorder(plane, *[MARGIN] * 4, cv2.BORDER_REPLICATE, frames[number, band])  # type: ignore[call-overload]
+            cv2.copyMakeBorder(plane, *[MARGIN] * 4, cv2.BORDER_REPLICATE, frames[number, band])
         shape = np.ones((3, 3), np.uint8) if number else cv2.getStructuringElement(cv2.MORPH_DIAMOND, (5, 5))
         usable[inner] |= (1 - cv2.dilate(mask.view(np.uint8), shape)) << number
     _predict(frames, np.pad(marked, MARGIN), usable)

@@ -63,12 +63,16 @@ def survey(samples: list[list[Hole]], height: int, width: int) -> Template | Non
         found = [(layout, holes) for layout, holes in found if layout.gauge == gauge]
         windows = np.array([layout.window for layout, _ in found])
         layout, holes = found[abs(windows - np.median(windows, 0)).sum(1).argmin()]
-        first = Template(layout, np.array([hole.box for hole in holes]), np.array([hole.edges for hole in holes]), height)
+        first = Template(
+            layout, np.array([hole.box for hole in holes]), np.array([hole.edges for hole in holes]), height
+        )
         offsets = np.array([first.offset(holes) for _, holes in found])
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             # Edges that the border cuts are NaN in every sample.
             usual = np.tile(np.nan_to_num(np.nanmedian(offsets, 0)), 2)
-            edges = usual + np.nanmedian(np.array([first._matched(holes) for _, holes in found]) - np.tile(offsets, 2)[:, None], 0)
+            edges = usual + np.nanmedian(
+                np.array([first._matched(holes) for _, holes in found]) - np.tile(offsets, 2)[:, None], 0
+            )
         boxes = np.where(np.isnan(edges), first.boxes, edges)
         return Template(classify(boxes, height, width) or layout, boxes, edges, height)
     return None
@@ -77,4 +81,6 @@ def survey(samples: list[list[Hole]], height: int, width: int) -> Template | Non
 def followed(offsets: NDArray, position: int) -> NDArray:
     """The offset at a position in a run of (n, 2), taken from its neighbours where it is NaN."""
     known = [np.flatnonzero(~np.isnan(axis)) for axis in offsets.T]
-    return np.array([np.interp(position, at, axis[at]) if len(at) else 0 for at, axis in zip(known, offsets.T, strict=True)])
+    return np.array(
+        [np.interp(position, at, axis[at]) if len(at) else 0 for at, axis in zip(known, offsets.T, strict=True)]
+    )

@@ -73,8 +73,8 @@ def statistics(frames: NDArray, usable: NDArray, top: int, left: int, needs: int
             count += 1
             if count == HISTORY:
                 break
-    total = weights.sum()
-    mean = weights @ samples / np.float32(max(total, 1e-9))
+    total = float(weights.sum())
+    mean = np.dot(weights, samples) / np.float32(max(total, 1e-9))
     for i in range(count):
         root = np.sqrt(weights[i])
         for tap in range(len(TAPS)):

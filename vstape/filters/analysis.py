@@ -1,6 +1,6 @@
 """The Analyze filter: describes frames in batches, and judges them in blocks as they are needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from vstape.filters.boundary import guard
 from vstape.filters.checks import check_clip, check_range, listed
 from vstape.filters.graph import Step, entry, ledger
 from vstape.filters.lanes import Lanes
-from vstape.filters.pictures import Picture
+from vstape.filters.pictures import Picture, fields_in
 from vstape.networks.devices import choose_devices, choose_dtype
 
 BLOCK = 2 * BATCH
@@ -32,6 +32,11 @@ class Verdict(NamedTuple):
     clean: bool
     references: list[int]
     shot: range
+    combed: bool
+
+    def fields(self, frame: vs.VideoFrame) -> int:
+        """2 if the frame is flagged as interlaced or looks it, else 1."""
+        return 2 if self.combed else fields_in(frame)
 
 
 def read_verdict(frame: vs.VideoFrame, number: int, length: int) -> Verdict:
@@ -39,20 +44,22 @@ def read_verdict(frame: vs.VideoFrame, number: int, length: int) -> Verdict:
     props: dict = dict(frame.props)
     if "TapePlace" not in props:
         raise TapeError("analysis did not come from Analyze; pass core.tape.Analyze(clip), or leave it out")
-    found, total, start, stop = props["TapePlace"]
+    found, total, start, stop, combed = props["TapePlace"]
     if (found, total) != (number, length):
         raise TapeError(
             f"analysis has frame {found} of {total} where the clip has frame {number} of {length}; "
             "trim and splice before Analyze, not after"
         )
     references = listed(props.get("TapeReferences", ()))
-    return Verdict(props["TapeScore"], bool(props["TapeClean"]), references, range(start, stop))
+    return Verdict(props["TapeScore"], bool(props["TapeClean"]), references, range(start, stop), bool(combed))
 
 
 def _fingerprint(picture: Picture) -> bytes:
     """Covers the pixels and everything that changes how they are read."""
     frame = picture.frame
-    digest = xxhash.xxh3_128(repr((frame.format.id, frame.width, frame.height, picture.levels, picture.matrix)).encode())
+    digest = xxhash.xxh3_128(
+        repr((frame.format.id, frame.width, frame.height, picture.levels, picture.matrix)).encode()
+    )
     for index in range(frame.format.num_planes):
         digest.update(np.ascontiguousarray(frame[index]).data)
     return digest.digest()
@@ -114,7 +121,7 @@ def analysed(
         frame.props["TapeScore"] = float(verdict["score"])
         frame.props["TapeClean"] = int(verdict["clean"])
         frame.props["TapeReferences"] = [number for number in verdict["references"].tolist() if number >= 0]
-        frame.props["TapePlace"] = [n, length, *verdict["shot"].tolist()]
+        frame.props["TapePlace"] = [n, length, *verdict["shot"].tolist(), int(verdict["combed"])]
         return frame
 
     return clip.std.ModifyFrame([clip, vs.core.std.Interleave([blocks] * BLOCK, modify_duration=False)], label)

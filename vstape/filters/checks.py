@@ -37,4 +37,4 @@ def check_range(name: str, value: float, low: float, high: float) -> None:
 
 def listed[T: (int, str)](value: T | Sequence[T]) -> list[T]:
     """VapourSynth passes an array of one as its only element."""
-    return [value] if isinstance(value, int | str) else list(value)  # type: ignore[list-item]
+    return [value] if isinstance(value, int | str) else list(value)

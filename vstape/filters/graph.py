@@ -28,7 +28,7 @@ def on_demand(
     guarded, single = guard(), template[0]
 
     @guarded
-    def choose(n: int, f: vs.VideoFrame | list[vs.VideoFrame] = ()) -> vs.VideoNode:  # type: ignore[assignment]
+    def choose(n: int, f: vs.VideoFrame | list[vs.VideoFrame] = ()) -> vs.VideoNode:
         chosen = plan(n, [f] if isinstance(f, vs.VideoFrame) else list(f))
         if isinstance(chosen, vs.VideoNode):
             return chosen
@@ -79,4 +79,4 @@ def ledger(
 
 def entry(frame: vs.VideoFrame, dtype: DTypeLike) -> NDArray:
     """The flattened array in a frame of a `ledger`."""
-    return np.frombuffer(bytearray(frame.props["Entry"]), dtype)  # type: ignore[arg-type]
+    return np.frombuffer(bytearray(frame.props["Entry"]), dtype)

@@ -38,7 +38,8 @@ class Lanes:
         self._free = [threading.Semaphore(self.count) for _ in devices]
         # Memory freed on a stream is reused only by that stream, so there are no more streams than lanes.
         self._streams = [
-            [torch.cuda.Stream(device) if device.type == "cuda" else None for _ in range(self.count)] for device in devices
+            [torch.cuda.Stream(device) if device.type == "cuda" else None for _ in range(self.count)]
+            for device in devices
         ]
 
     @contextmanager

@@ -10,7 +10,7 @@ from torch import Tensor
 from vstape.filters.analysis import Verdict, read_verdict
 from vstape.filters.graph import Step, entry, ledger
 from vstape.filters.lanes import Lanes, Shared
-from vstape.filters.pictures import Picture, Space, fields_in
+from vstape.filters.pictures import Picture, Space
 from vstape.filters.runner import Proposal, Settings
 from vstape.networks.lite.fusion import MULTIPLE, NEIGHBOURS
 from vstape.networks.lite.lines import slide
@@ -51,7 +51,7 @@ class LiteRunner:
 
             def work(frames: list[vs.VideoFrame]) -> NDArray:
                 with lanes.enter(n) as device:
-                    fields = fields_in(frames[0])
+                    fields = verdict.fields(frames[0])
                     own, *guides = (
                         Guide(view(number, frame, fields, device), number - n)
                         for number, frame in zip(numbers, frames, strict=True)
@@ -71,7 +71,7 @@ class LiteRunner:
         numbers = window + verdict.references[: self.references]
 
         def propose(frames: list[vs.VideoFrame], device: torch.device, mask: Tensor | None) -> Tensor:
-            fields = fields_in(frames[0])
+            fields = verdict.fields(frames[0])
             raw = [self.view(other, frame, fields, device) for other, frame in zip(numbers, frames, strict=False)]
 
             def straight(position: int) -> View:

@@ -36,7 +36,7 @@ def _drawn(frame: vs.VideoFrame, holes: list[Hole], window: list[float]) -> vs.V
     """The holes in red, and the window's outline in green."""
     inside = painted(holes, (frame.height, frame.width))
     outline = np.zeros(inside.shape, np.uint8)
-    cv2.rectangle(outline, [round(value) for value in window], 1, max(2, frame.height // 240))  # type: ignore[call-overload]
+    cv2.rectangle(outline, [round(value) for value in window], 1, max(2, frame.height // 240))
     colours = np.stack([inside & ~outline.view(bool), outline, np.zeros_like(outline)]).astype(np.float32)
     return Picture(frame, CPU).replaced(torch.from_numpy(colours), "rgb", torch.from_numpy(inside | outline.view(bool)))
 
@@ -62,13 +62,15 @@ def cropped(clip: vs.VideoNode, steady: bool, show: bool, model: str | Path | No
             result = drawn(n, window)
         elif right or down:
             area = dict(zip(("src_left", "src_top", "src_width", "src_height"), window, strict=True))
-            result = progressive[n].resize.Spline36(width, height, **area).std.CopyFrameProps(clip[n])  # type: ignore[arg-type]
+            result = progressive[n].resize.Spline36(width, height, **area).std.CopyFrameProps(clip[n])
         else:
             result = fixed
         return result.std.SetFrameProps(TapeGauge=gauge, TapeCrop=window)
 
     def drawn(n: int, window: list[float]) -> vs.VideoNode:
-        return on_demand(clip[n], lambda *_: ([(clip, n)], lambda frames: _drawn(frames[0], find(frames[0], n), window)))
+        return on_demand(
+            clip[n], lambda *_: ([(clip, n)], lambda frames: _drawn(frames[0], find(frames[0], n), window))
+        )
 
     def measure(n: int, _: list[vs.VideoFrame]) -> Step:
         return [(clip, n)], lambda frames: template.offset(find(frames[0], n))
@@ -79,9 +81,11 @@ def cropped(clip: vs.VideoNode, steady: bool, show: bool, model: str | Path | No
     measured = ledger(clip.num_frames, 128, measure, uses=[clip])
 
     def settle(n: int, hints: list[vs.VideoFrame]) -> Step:
-        torn = np.isnan(entry(hints[0], float)).any()
+        torn = bool(np.isnan(entry(hints[0], float)).any())
         run = range(clip.num_frames)[max(n - REACH * torn, 0) : n + REACH * torn + 1]
-        return [(measured, other) for other in run], lambda frames: followed(np.array([entry(f, float) for f in frames]), n - run.start)
+        return [(measured, other) for other in run], lambda frames: followed(
+            np.array([entry(f, float) for f in frames]), n - run.start
+        )
 
     def plan(n: int, hints: list[vs.VideoFrame]) -> Plan:
         return framed(n, *entry(hints[0], float).tolist())

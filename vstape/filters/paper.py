@@ -9,9 +9,9 @@ from torch import Tensor
 
 from vstape.filters.analysis import Verdict
 from vstape.filters.lanes import Lanes, Shared
-from vstape.filters.pictures import Picture, Space, fields_in
+from vstape.filters.pictures import Picture, Space
 from vstape.filters.runner import Proposal, Settings
-from vstape.networks.lite.lines import separate, weave
+from vstape.networks.fields import separate, weave
 from vstape.networks.paper.model import FRAMES, MULTIPLE, SMALLEST, SwinUNet
 from vstape.networks.tiles import explaining_memory, tiled
 
@@ -57,9 +57,11 @@ class PaperRunner:
         self.features: Shared[list[Tensor]] = Shared(2 * max(self.references, FRAMES) * len(settings.devices))
         self.windows: Shared[Tensor] = Shared(2 + vs.core.num_threads // settings.stride if self.reach else 1)
 
-    def _run(self, frames: list[vs.VideoFrame], references: list[int], keep: list[int], device: torch.device) -> Tensor:
+    def _run(
+        self, frames: list[vs.VideoFrame], references: list[int], keep: list[int], fields: int, device: torch.device
+    ) -> Tensor:
         """The changes to the kept frames, (kept, 3, height, width)."""
-        network, tile, fields = self.networks[device], self.settings.tile, fields_in(frames[MIDDLE])
+        network, tile = self.networks[device], self.settings.tile
         pictures = _padded(torch.stack([Picture(frame, device).pixels("rgb") for frame in frames]).clamp_(0, 1), fields)
         height, width = pictures.shape[-2:]
 
@@ -87,7 +89,10 @@ class PaperRunner:
         references = arrange({slot: verdicts[first + slot].references for slot in keep}, window, self.references)
 
         def propose(frames: list[vs.VideoFrame], device: torch.device, mask: Tensor | None) -> Tensor:
-            changes = self.windows.get((first, *window, *references), device, lambda: self._run(frames, references, keep, device))
+            fields = verdicts[first + keep[0]].fields(frames[keep[0]])
+            changes = self.windows.get(
+                (first, *window, *references), device, lambda: self._run(frames, references, keep, fields, device)
+            )
             return changes[keep.index(number - first)]
 
         return [(self.clip, other) for other in window + references], propose

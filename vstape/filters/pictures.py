@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vstape.networks.colour import BT601, BT709, rgb_to_yuv, yuv_to_rgb
-from vstape.networks.lite.lines import separate, weave
+from vstape.networks.fields import separate, weave
 
 type Space = Literal["yuv", "rgb"]
 
@@ -56,7 +56,7 @@ class Picture:
         self.space: Space = "rgb" if form.color_family == vs.RGB else "yuv"
         self.cell = 1 << form.subsampling_h, 1 << form.subsampling_w
         usual = BT709 if frame.width > 1024 or frame.height > 576 else BT601
-        self.matrix = MATRICES.get(frame.props.get("_Matrix", 2), usual)  # type: ignore[arg-type]
+        self.matrix = MATRICES.get(frame.props.get("_Matrix", 2), usual)
         # Interlaced 4:2:0 keeps each field's chroma in its own lines.
         self._fields = fields_in(frame) if self.cell[0] > 1 and frame.height % (2 * self.cell[0]) == 0 else 1
 
@@ -83,10 +83,12 @@ class Picture:
         parts = separate(planes[None], self._fields)
         tall, wide = self.cell
         total = sum(parts[..., y::tall, x::wide] for y in range(tall) for x in range(wide))
-        return weave(total / (tall * wide), self._fields)[0]  # type: ignore[arg-type]
+        return weave(total / (tall * wide), self._fields)[0]
 
     def _enlarge(self, planes: Tensor, mode: str) -> Tensor:
-        return weave(F.interpolate(separate(planes[None], self._fields), scale_factor=self.cell, mode=mode), self._fields)[0]
+        return weave(
+            F.interpolate(separate(planes[None], self._fields), scale_factor=self.cell, mode=mode), self._fields
+        )[0]
 
     def _subsampled(self, index: int) -> bool:
         return index > 0 and self.cell != (1, 1)

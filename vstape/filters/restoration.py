@@ -11,13 +11,13 @@ from vstape.filters.analysis import read_verdict
 from vstape.filters.checks import LARGEST, check_clip, check_mask, check_range
 from vstape.filters.graph import Plan, Request, on_demand, shifted
 from vstape.filters.lite import LiteRunner
-from vstape.filters.pictures import Picture, Space, read_mask
 from vstape.filters.paper import PaperRunner
+from vstape.filters.pictures import Picture, Space, read_mask
 from vstape.filters.runner import Runner, Settings
 from vstape.networks import weights
+from vstape.networks.devices import choose_devices, choose_dtype
 from vstape.networks.lite.model import Lite
 from vstape.networks.paper.model import SwinUNet
-from vstape.networks.devices import choose_devices, choose_dtype
 from vstape.networks.tiles import SMALLEST_TILE
 
 SHOW_GAIN = 4
@@ -33,7 +33,9 @@ def _captioned(clip: vs.VideoNode, analysis: vs.VideoNode, references: int) -> v
     def plan(n: int, hints: list[vs.VideoFrame]) -> Plan:
         verdict = read_verdict(hints[0], n, clip.num_frames)
         used = " ".join(map(str, verdict.references[:references])) or "none"
-        return clip.text.Text(f"{n}: {'clean' if verdict.clean else 'damaged'}\nscore {verdict.score:.3f}\nreferences {used}")
+        return clip.text.Text(
+            f"{n}: {'clean' if verdict.clean else 'damaged'}\nscore {verdict.score:.3f}\nreferences {used}"
+        )
 
     return on_demand(clip, plan, [analysis], [clip])
 

@@ -16,7 +16,7 @@ from vstape.filters.graph import Plan, on_demand
 from vstape.filters.lanes import Lanes, Shared
 from vstape.filters.pictures import Picture, fields_in, mask_frame, mask_like, read_mask
 from vstape.networks import weights
-from vstape.networks.devices import CPU, choose_devices, choose_dtype
+from vstape.networks.devices import CPU, choose_devices, choose_dtype, placed
 from vstape.networks.scratches import MULTIPLE, ScratchNet
 
 
@@ -32,7 +32,7 @@ def scratch_mask(clip: vs.VideoNode, sensitivity: float, model: str | Path | Non
     devices = choose_devices(device)
     dtype, lanes = choose_dtype("auto", devices[0]), Lanes(devices, clip.width * clip.height)
     network = weights.load(model or "scratches", ScratchNet)
-    networks = {where: weights.placed(network, where, dtype) for where in devices}
+    networks = {where: placed(network, where, dtype) for where in devices}
     lumas: Shared[NDArray] = Shared(2 * REACH + 1 + lanes.count)
     template, bar = mask_like(clip), (0.5 - sensitivity) * 8
 
@@ -100,11 +100,14 @@ def descratched(clip: vs.VideoNode, mask: vs.VideoNode, temporal: bool) -> vs.Vi
                 filled = np.empty_like(reel[0].pixels)
                 for rows in _fields(frames[0]):
                     own, *neighbours = (
-                        Marked(np.ascontiguousarray(pixels[:, rows]), np.ascontiguousarray(marked[rows])) for pixels, marked in reel
+                        Marked(np.ascontiguousarray(pixels[:, rows]), np.ascontiguousarray(marked[rows]))
+                        for pixels, marked in reel
                     )
                     filled[:, rows] = repair(own, neighbours)
                 return Picture(frames[0], CPU).replaced(torch.from_numpy(filled), "yuv", torch.from_numpy(reel[0].mask))
 
-        return [request for other in numbers for request in ((clip, other), (mask, min(other, mask.num_frames - 1)))], work
+        return [
+            request for other in numbers for request in ((clip, other), (mask, min(other, mask.num_frames - 1)))
+        ], work
 
     return on_demand(clip, plan, [mask], [clip, mask])

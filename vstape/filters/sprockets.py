@@ -14,7 +14,7 @@ from vstape.filters.graph import Plan, on_demand
 from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture, mask_frame, mask_like
 from vstape.networks import weights
-from vstape.networks.devices import CPU, choose_devices, choose_dtype
+from vstape.networks.devices import CPU, choose_devices, choose_dtype, placed
 from vstape.networks.sprockets import SIZE, SprocketNet
 
 
@@ -26,7 +26,7 @@ class Finder:
         devices = choose_devices(device)
         self._dtype, self._lanes = choose_dtype("auto", devices[0]), Lanes(devices, clip.width * clip.height // 16 + 1)
         network = weights.load(model or "sprockets", SprocketNet)
-        self._networks = {where: weights.placed(network, where, self._dtype) for where in devices}
+        self._networks = {where: placed(network, where, self._dtype) for where in devices}
 
     def __call__(self, frame: vs.VideoFrame, number: int, mixture: bool = True) -> list[Hole]:
         with self._lanes.enter(number) as where:

@@ -39,7 +39,9 @@ def storable(clip: vs.VideoNode, codec: str) -> vs.VideoNode:
     if target.id == form.id:
         return clip
     matrix = "709" if clip.height > 576 else "170m"
-    return clip.resize.Spline36(format=target.id, matrix_s=matrix if form.color_family == vs.RGB != target.color_family else None)
+    return clip.resize.Spline36(
+        format=target.id, matrix_s=matrix if form.color_family == vs.RGB != target.color_family else None
+    )
 
 
 def pixel_aspect(tags: dict[str, Any]) -> Fraction | None:
@@ -50,7 +52,7 @@ def _to_av(frame: vs.VideoFrame, name: str) -> av.VideoFrame:
     result = av.VideoFrame(frame.width, frame.height, name)
     for plane, index in zip(result.planes, (1, 2, 0) if name.startswith("gbr") else range(3), strict=False):
         pixels = np.asarray(frame[index])
-        np.frombuffer(plane, pixels.dtype).reshape(plane.height, -1)[:, : plane.width] = pixels  # type: ignore[call-overload]
+        np.frombuffer(plane, pixels.dtype).reshape(plane.height, -1)[:, : plane.width] = pixels
     return result
 
 
@@ -60,7 +62,11 @@ def encode(clip: vs.VideoNode, path: Path, codec: str, tags: dict[str, Any], tic
         raise TapeError("the clip has no constant frame rate; set one with AssumeFPS")
     preset, name, order = PRESETS[codec], _name(clip.format), tags.get("_FieldBased", 0)
     with av.open(path.absolute(), "w", "matroska") as container:
-        stream: Any = container.add_stream(preset.encoder, clip.fps, preset.options | ({"flags": preset.interlaced} if order and preset.interlaced else {}))
+        stream: Any = container.add_stream(
+            preset.encoder,
+            clip.fps,
+            preset.options | ({"flags": preset.interlaced} if order and preset.interlaced else {}),
+        )
         context = stream.codec_context
         context.width, context.height = clip.width, clip.height
         context.pix_fmt = "bgr0" if (codec, name) == ("ffv1", "gbrp") else name
@@ -75,8 +81,12 @@ def encode(clip: vs.VideoNode, path: Path, codec: str, tags: dict[str, Any], tic
 
         # Encoders read the field order from each frame, and only a filter can set it there.
         graph = av.filter.Graph()
-        entrance = graph.add("buffer", video_size=f"{clip.width}x{clip.height}", pix_fmt=name, time_base=str(1 / clip.fps))
-        graph.link_nodes(entrance, graph.add("setfield", ("prog", "bff", "tff")[order]), graph.add("buffersink")).configure()
+        entrance = graph.add(
+            "buffer", video_size=f"{clip.width}x{clip.height}", pix_fmt=name, time_base=str(1 / clip.fps)
+        )
+        graph.link_nodes(
+            entrance, graph.add("setfield", ("prog", "bff", "tff")[order]), graph.add("buffersink")
+        ).configure()
         for number, frame in enumerate(clip.frames(close=True)):
             picture = _to_av(frame, name)
             picture.pts = number

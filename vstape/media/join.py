@@ -38,7 +38,10 @@ def _pictures(chunks: list[Path], stream: Any, rate: Fraction, delay: int) -> It
 def _add_sound(stack: ExitStack, output: OutputContainer, source: Source, frames: range) -> list[Iterator[av.Packet]]:
     rate, start = source.clip.fps, source.start or Fraction(0)
     origin = start + frames.start / rate
-    span = origin if frames.start else None, start + frames.stop / rate if frames.stop < source.clip.num_frames else None
+    span = (
+        origin if frames.start else None,
+        start + frames.stop / rate if frames.stop < source.clip.num_frames else None,
+    )
     if source.start is None:
         return [sound.rendered(node, sound.add_rendering(node, output), span) for node in source.sounds]
     original = stack.enter_context(av.open(source.path))
@@ -60,13 +63,18 @@ def check_sound(source: Source, container: str) -> None:
         ) from error
 
 
-def join(chunks: list[Path], source: Source, frames: range, aspect: Fraction | None, path: Path, container: str, audio: bool) -> None:
+def join(
+    chunks: list[Path], source: Source, frames: range, aspect: Fraction | None, path: Path, container: str, audio: bool
+) -> None:
     """Write the chunks, which hold these frames of the source, with pixels of this aspect ratio."""
     rate, reshaped = source.clip.fps, container == "matroska" and aspect
     with ExitStack() as stack:
         output = stack.enter_context(av.open(path, "w", container))
         template = stack.enter_context(av.open(chunks[0])).streams.video[0]
-        codec, shape = template.codec_context.name, Fraction(template.codec_context.width, template.codec_context.height)
+        codec, shape = (
+            template.codec_context.name,
+            Fraction(template.codec_context.width, template.codec_context.height),
+        )
         video = output.add_stream_from_template(template, time_base=1 / rate)
         if aspect:
             video.codec_context.sample_aspect_ratio = aspect
@@ -76,10 +84,12 @@ def join(chunks: list[Path], source: Source, frames: range, aspect: Fraction | N
             video.codec_context.codec_tag = "hvc1"
         if source.start is not None:
             with av.open(source.path) as original:
-                output.metadata.update({key: value for key, value in original.metadata.items() if key.lower() not in STALE})
+                output.metadata.update(
+                    {key: value for key, value in original.metadata.items() if key.lower() not in STALE}
+                )
         feeds = [_pictures(chunks, video, rate, REORDERING if codec in ("h264", "hevc") else 0)]
         feeds += _add_sound(stack, output, source, frames) if audio else []
-        for packet in heapq.merge(*feeds, key=lambda packet: packet.dts * Fraction(packet.time_base)):  # type: ignore[operator, arg-type]
+        for packet in heapq.merge(*feeds, key=lambda packet: packet.dts * Fraction(packet.time_base)):
             output.mux(packet)
     if reshaped:
         matroska.set_display_shape(path, (shape * reshaped).limit_denominator(100_000))

@@ -28,7 +28,9 @@ def _find(data: bytes | bytearray, span: slice, wanted: int) -> slice:
 
 
 def _without(data: bytearray, span: slice, *unwanted: int) -> bytes:
-    return b"".join(data[start : content.stop] for name, start, content in _children(data, span) if name not in unwanted)
+    return b"".join(
+        data[start : content.stop] for name, start, content in _children(data, span) if name not in unwanted
+    )
 
 
 def _element(name: int, content: bytes) -> bytes:

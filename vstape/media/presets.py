@@ -29,5 +29,7 @@ def codec_for(output: Path, codec: str | None) -> str:
     if suffix not in CONTAINERS:
         raise TapeError(f"cannot write {output.name}; end its name with {', '.join(CONTAINERS)}")
     if codec and suffix not in PRESETS[codec].suffixes:
-        raise TapeError(f"a {suffix} file cannot hold {codec}; end the name with {' or '.join(PRESETS[codec].suffixes)}")
+        raise TapeError(
+            f"a {suffix} file cannot hold {codec}; end the name with {' or '.join(PRESETS[codec].suffixes)}"
+        )
     return codec or CONTAINERS[suffix][1]

@@ -33,8 +33,8 @@ def _trimmed(packet: av.Packet, span: Span) -> av.Packet | None:
     start, (low, high) = (packet.pts or 0) * tick, span
     if not context.name.startswith(("pcm_s", "pcm_u", "pcm_f")) or span == (None, None):
         return packet if (low is None or start >= low) and (high is None or start < high) else None
-    rate = context.sample_rate  # type: ignore[attr-defined]
-    width = context.layout.nb_channels * int("".join(filter(str.isdigit, context.name))) // 8  # type: ignore[attr-defined]
+    rate = context.sample_rate
+    width = context.layout.nb_channels * int("".join(filter(str.isdigit, context.name))) // 8
     first = 0 if low is None else max(round((low - start) * rate), 0)
     data = bytes(packet)[first * width : None if high is None else max(round((high - start) * rate), 0) * width]
     if not data:

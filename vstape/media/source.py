@@ -41,7 +41,9 @@ def _script(path: Path) -> Source:
         while trace:
             line, trace = trace.tb_lineno if trace.tb_frame.f_code.co_filename == str(path) else line, trace.tb_next
         place = f" at line {line}" if line else ""
-        raise TapeError(f"{path} failed{place} ({type(error).__name__}: {error}); fix the script, and save it as UTF-8") from error
+        raise TapeError(
+            f"{path} failed{place} ({type(error).__name__}: {error}); fix the script, and save it as UTF-8"
+        ) from error
     outputs = dict(vs.get_outputs())
     vs.clear_outputs()
     if not isinstance(video := outputs.get(0), vs.VideoOutputTuple):
@@ -61,19 +63,27 @@ def _file(path: Path) -> Source:
         folder = cache_folder() / "sources"
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-        options: dict = {"cachemode": 3 if folder.is_dir() else 0, "cachepath": str(folder / stamp(path)), "apply_rotation": 0}
+        options: dict = {
+            "cachemode": 3 if folder.is_dir() else 0,
+            "cachepath": str(folder / stamp(path)),
+            "apply_rotation": 0,
+        }
         clip = vs.core.bs.VideoSource(str(path), rff=True, **options)
         # At a constant rate each dropped frame is filled with a repeat, which keeps the sound in step. That needs a
         # time on every frame, which MPEG program streams lack.
         with contextlib.suppress(vs.Error):
-            steady = vs.core.bs.VideoSource(str(path), fpsnum=clip.fps.numerator, fpsden=clip.fps.denominator, **options)
+            steady = vs.core.bs.VideoSource(
+                str(path), fpsnum=clip.fps.numerator, fpsden=clip.fps.denominator, **options
+            )
             if steady.num_frames != clip.num_frames and steady.get_frame(0):
                 clip = steady
     except (av.FFmpegError, vs.Error, StopIteration) as error:
         reason = getattr(error, "strerror", None) or str(error) or "no frame can be decoded"
         raise TapeError(f"cannot read {path} ({reason}); give a video file or a .vpy script") from error
     if (found := float(clip.num_frames / clip.fps)) < 0.98 * promised - 0.2:
-        logging.getLogger("vstape").warning("%s holds %.1f s of picture out of %.1f s, and may be cut short", path, found, promised)
+        logging.getLogger("vstape").warning(
+            "%s holds %.1f s of picture out of %.1f s, and may be cut short", path, found, promised
+        )
     return Source(path, clip, start, [])
 
 

@@ -1,8 +1,10 @@
 """Choosing where networks run, and in what precision."""
 
+import copy
 import re
 
 import torch
+from torch import nn
 
 from vstape.errors import TapeError
 
@@ -46,3 +48,8 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     # oneDNN also accepts bfloat16 on processors where it can only emulate it, slowly.
     native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def placed[M: nn.Module](network: M, device: torch.device, dtype: torch.dtype) -> M:
+    """A copy that is ready to run."""
+    return copy.deepcopy(network).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

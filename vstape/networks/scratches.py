@@ -27,7 +27,9 @@ class ScratchNet(nn.Module):
         fine, coarse = config.fine, config.coarse
         self.read = nn.Conv2d(INPUTS, fine, 4, 2, 1)
         self.encode = nn.Conv2d(fine, fine, 3, padding=1)
-        self.column = nn.Sequential(nn.Conv2d(fine, fine, (4, 1), (4, 1)), nn.ReLU(), nn.Conv2d(fine, fine, (5, 3), padding=(2, 1)))
+        self.column = nn.Sequential(
+            nn.Conv2d(fine, fine, (4, 1), (4, 1)), nn.ReLU(), nn.Conv2d(fine, fine, (5, 3), padding=(2, 1))
+        )
         self.length = nn.Conv2d(2 * fine, fine, (1, 3), padding=(0, 1))
         self.down = nn.Conv2d(fine, coarse, 4, 4)
         self.around = nn.ModuleList(nn.Conv2d(coarse, coarse, 3, padding=reach, dilation=reach) for reach in (1, 2, 4))

@@ -19,11 +19,13 @@ def backbone(pretrained: bool) -> nn.Module:
     import timm
 
     whole = timm.create_model(BACKBONE, pretrained, in_chans=1)
-    return nn.Sequential(nn.Sequential(whole.conv_stem, whole.bn1, *whole.blocks[:2]), whole.blocks[2][0])  # type: ignore[index, arg-type, misc]
+    return nn.Sequential(nn.Sequential(whole.conv_stem, whole.bn1, *whole.blocks[:2]), whole.blocks[2][0])  # type: ignore[index, arg-type]
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, reach: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, reach, reach, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, reach, reach, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()
+    )
 
 
 class SprocketNet(nn.Module):

@@ -38,7 +38,9 @@ def tiled(run: Callable[[slice, slice], Tensor], height: int, width: int, tile: 
     for rows, columns in areas:
         part = run(rows, columns)
         result = part.new_zeros(*part.shape[:-2], height, width) if result is None else result
-        result[..., rows, columns] += part * _fade(rows, height, part.device)[:, None] * _fade(columns, width, part.device)
+        result[..., rows, columns] += (
+            part * _fade(rows, height, part.device)[:, None] * _fade(columns, width, part.device)
+        )
     assert result is not None
     return result
 
@@ -49,7 +51,11 @@ def explaining_memory(device: torch.device, side: int, bytes_per_pixel: int) -> 
     try:
         yield
     except torch.OutOfMemoryError as error:
-        free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        free = (
+            torch.cuda.mem_get_info(device)[0]
+            + torch.cuda.memory_reserved(device)
+            - torch.cuda.memory_allocated(device)
+        )
         fits = max(SMALLEST_TILE, int(min(math.sqrt(0.7 * free / bytes_per_pixel), 0.75 * side)) // 64 * 64)
         remedy = f"use tile={fits}" if fits < side else 'close other programs that use it, or use device="cpu"'
         raise TapeError(f"{device} is out of memory; {remedy}") from error

@@ -1,6 +1,5 @@
 """Weights files: safetensors, with the network's kind, its config and a format version in the metadata."""
 
-import copy
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from vstape.errors import TapeError
 from vstape.files import replacing
@@ -20,12 +19,17 @@ from vstape.networks.sprockets import SprocketConfig, SprocketNet
 
 VERSION = 1
 PACKAGED = Path(__file__).with_name("packaged")
-KINDS: dict[str, tuple[Any, Any]] = {"lite": (Lite, LiteConfig), "paper": (SwinUNet, PaperConfig), "scratches": (ScratchNet, ScratchConfig), "sprockets": (SprocketNet, SprocketConfig)}
+KINDS: dict[str, tuple[Any, Any]] = {
+    "lite": (Lite, LiteConfig),
+    "paper": (SwinUNet, PaperConfig),
+    "scratches": (ScratchNet, ScratchConfig),
+    "sprockets": (SprocketNet, SprocketConfig),
+}
 
 
-def save(network: nn.Module, path: Path) -> None:
+def save(network: Any, path: Path) -> None:
     kind = next(name for name, (made, _) in KINDS.items() if isinstance(network, made))
-    header = {"version": VERSION, "kind": kind, "config": asdict(network.config)}  # type: ignore[arg-type]
+    header = {"version": VERSION, "kind": kind, "config": asdict(network.config)}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     with replacing(path) as scratch:
         scratch.write_bytes(safetensors.torch.save(tensors, {"vstape": json.dumps(header)}))
@@ -88,10 +92,7 @@ def load(model: str | Path, *kinds: type) -> Any:
         model = download.checkpoint(read)
     network = read(PACKAGED / f"{model}.safetensors" if model in KINDS else Path(model).expanduser())
     if not isinstance(network, kinds):
-        raise TapeError(f"{model} holds a {type(network).__name__} network, which is for another job; choose another file")
+        raise TapeError(
+            f"{model} holds a {type(network).__name__} network, which is for another job; choose another file"
+        )
     return network
-
-
-def placed[M: nn.Module](network: M, device: torch.device, dtype: torch.dtype) -> M:
-    """A copy that is ready to run."""
-    return copy.deepcopy(network).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -35,7 +35,9 @@ def media_files(folder: Path, suffixes: frozenset[str] = STILLS | VIDEOS) -> lis
 
 def paired_files(folder: Path) -> list[tuple[Path, Path]]:
     """Each damaged video in input/videos, with the clean one of the same name in gt/videos."""
-    damaged, clean = ({path.stem: path for path in media_files(folder / part / "videos", VIDEOS)} for part in ("input", "gt"))
+    damaged, clean = (
+        {path.stem: path for path in media_files(folder / part / "videos", VIDEOS)} for part in ("input", "gt")
+    )
     if lonely := sorted(damaged.keys() ^ clean.keys()):
         raise TapeError(f"{lonely[0]} is in only one of input/videos and gt/videos; put it in both or neither")
     return [(path, clean[name]) for name, path in damaged.items()]
@@ -43,7 +45,9 @@ def paired_files(folder: Path) -> list[tuple[Path, Path]]:
 
 def _stored(picture: Image.Image, short_side: int | None) -> Tensor:
     if short_side and (scale := short_side / min(picture.size)) < 1:
-        picture = picture.resize((round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS)
+        picture = picture.resize(
+            (round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS
+        )
     return to_bytes(rgb_to_yuv(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255))
 
 
@@ -102,4 +106,9 @@ def to_float(frames: Tensor) -> Tensor:
 
 def to_bytes(frames: Tensor) -> Tensor:
     """The inverse of `to_float`."""
-    return torch.cat([frames[..., :1, :, :] * 219 + 16, frames[..., 1:, :, :] * 224 + 128], -3).round_().clamp_(0, 255).byte()
+    return (
+        torch.cat([frames[..., :1, :, :] * 219 + 16, frames[..., 1:, :, :] * 224 + 128], -3)
+        .round_()
+        .clamp_(0, 255)
+        .byte()
+    )

@@ -25,7 +25,9 @@ class AlignerTask(Replay[Lite]):
         return muon(self.model.aligner, self.rate)
 
     def examples(self, dice: Dice) -> list[Example]:
-        take = shoot(self.passages, dice.getrandbits(48), dice.randint(6, 10), (256, dice.choice((384, 512, 704))), self.device)
+        take = shoot(
+            self.passages, dice.getrandbits(48), dice.randint(6, 10), (256, dice.choice((384, 512, 704))), self.device
+        )
         examples: list[Example] = []
         for number, frame in enumerate(take.played):
             if frame.severity or dice.chance(0.5):
@@ -74,7 +76,11 @@ class FusionTask(Replay[Lite]):
             need = F.avg_pool2d(wanted.square().mean(0, keepdim=True), self.patch).sqrt()
             temptation = F.avg_pool2d(cells[:4].float().square().mean(0, keepdim=True), (tall // 2, wide // 2)).sqrt()
             odds = (need + 0.02 * temptation + 0.004).flatten().cpu()
-            for index in (odds.log() - dice.unit(len(odds)).log().neg().log()).topk(14 if take.played[number].severity else 8).indices.tolist():
+            for index in (
+                (odds.log() - dice.unit(len(odds)).log().neg().log())
+                .topk(14 if take.played[number].severity else 8)
+                .indices.tolist()
+            ):
                 top, left = index // (width // wide) * tall, index % (width // wide) * wide
                 part = cells[:, top // 2 : (top + tall) // 2, left // 2 : (left + wide) // 2]
                 examples.append((part.clone(), wanted[:, top : top + tall, left : left + wide].half()))
@@ -86,4 +92,6 @@ class FusionTask(Replay[Lite]):
             correction = self.model.fusion(cells)
         errors = (correction - wanted).square().mean((2, 3))
         # The root of each patch's error keeps nearly clean patches from being drowned by ruined ones.
-        return 20 * ((errors[:, 0] + 1e-6).sqrt() + 4 * errors[:, 0] + 0.6 * (errors[:, 1:].mean(1) + 1e-6).sqrt()).mean()
+        return (
+            20 * ((errors[:, 0] + 1e-6).sqrt() + 4 * errors[:, 0] + 0.6 * (errors[:, 1:].mean(1) + 1e-6).sqrt()).mean()
+        )

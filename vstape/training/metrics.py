@@ -31,14 +31,19 @@ def load_lpips() -> Distance:
         with contextlib.redirect_stdout(sys.stderr):
             return lpips.LPIPS(net="alex", verbose=False)
     except OSError as error:
-        raise TapeError(f"cannot download AlexNet for LPIPS ({error}); run once with a network, or add --no-lpips") from error
+        raise TapeError(
+            f"cannot download AlexNet for LPIPS ({error}); run once with a network, or add --no-lpips"
+        ) from error
 
 
 class _Vmaf:
     def __init__(self, log: Path, width: int, height: int) -> None:
         self.log, self.count, self.graph = log, 0, av.filter.Graph()
         meter = self.graph.add("libvmaf", log_path=str(log), log_fmt="json")
-        self.entrances = [self.graph.add_buffer(None, width, height, av.VideoFormat("yuv444p"), None, Fraction(1, 25)) for _ in range(2)]
+        self.entrances = [
+            self.graph.add_buffer(None, width, height, av.VideoFormat("yuv444p"), None, Fraction(1, 25))
+            for _ in range(2)
+        ]
         for position, entrance in enumerate(self.entrances):
             entrance.link_to(meter, 0, position)
         meter.link_to(self.graph.add("buffersink"))
@@ -75,7 +80,11 @@ def measure(pairs: Iterable[Sequence[Tensor]], lpips: Distance | None) -> dict[s
             result, truth = (picture.clamp(0, 1) for picture in pair)
             arrays = truth.numpy(), result.numpy()
             values["PSNR"].append(BEST_PSNR if result.equal(truth) else peak_signal_noise_ratio(*arrays, data_range=1))
-            values["SSIM"].append(structural_similarity(*arrays, data_range=1, channel_axis=0, gaussian_weights=True, use_sample_covariance=False))
+            values["SSIM"].append(
+                structural_similarity(
+                    *arrays, data_range=1, channel_axis=0, gaussian_weights=True, use_sample_covariance=False
+                )
+            )
             if lpips:
                 values["LPIPS"].append(float(lpips(result[None] * 2 - 1, truth[None] * 2 - 1)))
             vmaf = vmaf or _Vmaf(Path(folder, "vmaf.json"), truth.shape[2], truth.shape[1])

@@ -88,11 +88,19 @@ class PaperTask(Replay[SwinUNet]):
         cleanest = (damaged - clean).square().mean((1, 2, 3)).argsort()[: max(REFERENCES, len(clean) // 3)].tolist()
         examples: list[Example] = []
         for _ in range(8):
-            first, (top, left) = dice.randint(0, len(clean) - FRAMES), (dice.randint(0, side - PATCH) for side in clean.shape[2:])
+            first, (top, left) = (
+                dice.randint(0, len(clean) - FRAMES),
+                (dice.randint(0, side - PATCH) for side in clean.shape[2:]),
+            )
             window = list(range(first, first + FRAMES))
             references = sorted(cleanest, key=lambda number: abs(number - window[FRAMES // 2]))[:REFERENCES]
             parts = (damaged, window), (damaged, dice.sample(references, REFERENCES)), (clean, window)
-            examples.append(tuple(yuv_to_rgb(run[..., top : top + PATCH, left : left + PATCH][numbers]).clamp(0, 1) for run, numbers in parts))
+            examples.append(
+                tuple(
+                    yuv_to_rgb(run[..., top : top + PATCH, left : left + PATCH][numbers]).clamp(0, 1)
+                    for run, numbers in parts
+                )
+            )
         return examples
 
     def _perceptual(self, result: Tensor, truth: Tensor) -> Tensor:

@@ -45,4 +45,6 @@ class Replay[M: nn.Module]:
                 fresh = self.examples(dice)
             self._owed -= len(fresh)
             self._pool = (self._pool + fresh)[-self.capacity :]
-        return [torch.stack(parts).to(self.device) for parts in zip(*dice.choices(self._pool, k=self.batch), strict=True)]
+        return [
+            torch.stack(parts).to(self.device) for parts in zip(*dice.choices(self._pool, k=self.batch), strict=True)
+        ]

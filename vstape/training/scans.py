@@ -52,7 +52,9 @@ def _print(dice: Dice, size: tuple[int, int], x: float, letter: float) -> Tensor
     image = Image.new("L", size)
     text = "".join(dice.choices(string.ascii_uppercase + string.digits + "    ", k=24))
     font = ImageFont.load_default(max(letter, 4))
-    ImageDraw.Draw(image).text((-dice.uniform(0, 40), x), text, 255, font, "lm", stroke_width=dice.choice((0, letter / 30)))
+    ImageDraw.Draw(image).text(
+        (-dice.uniform(0, 40), x), text, 255, font, "lm", stroke_width=dice.choice((0, letter / 30))
+    )
     return torch.from_numpy(np.array(image)).T / 255
 
 
@@ -76,14 +78,16 @@ def scan(
         given: A mask to use in place of the gauge's own holes, and its layout.
     """
     gauge, (rows, columns) = GAUGES[name], size
-    aspect = dice.choice((4 / 3, 4 / 3, 1.25, 1.5, 16 / 9)) if name == "16mm" else dice.choice((4 / 3, 4 / 3, 1.25, 1.5))
+    aspect = (
+        dice.choice((4 / 3, 4 / 3, 1.25, 1.5, 16 / 9)) if name == "16mm" else dice.choice((4 / 3, 4 / 3, 1.25, 1.5))
+    )
     aspect = aspect if dice.chance(0.5) and size[0] < 300 else columns / rows
     double = name == "16mm" and dice.chance(0.55)
     left, top, height = _view(name, double, dice, aspect)
     if given:
         window, double = given[1].window, len(given[1].members) > 2
         scale = gauge.aperture[1] / window[3]
-        left, top, height = *(-(window[:2] + window[2:] / 2) * scale).tolist(), float(rows * scale)
+        (left, top), height = (-(window[:2] + window[2:] / 2) * scale).tolist(), float(rows * scale)
     pixel, wide = height / rows, height * aspect / columns
     x = left + (torch.arange(columns) + 0.5 - weave[0]) * wide
     y = top + (torch.arange(rows)[:, None] + 0.5 - weave[1]) * pixel
@@ -94,7 +98,9 @@ def scan(
         return (y - offset + gauge.pitch / 2) % gauge.pitch - gauge.pitch / 2
 
     light = dice.choice((1.0, dice.uniform(0.85, 1), dice.uniform(0.5, 1)))
-    base = light * dice.choice((dice.uniform(0, 0.1), dice.uniform(0, 0.25), dice.uniform(0, 0.7), dice.uniform(0.8, 0.92)))
+    base = light * dice.choice(
+        (dice.uniform(0, 0.1), dice.uniform(0, 0.25), dice.uniform(0, 0.7), dice.uniform(0.8, 0.92))
+    )
     within = repeated(dice.gauss(0, dice.choice((0.02, 0.02, 0.06)) * gauge.pitch))
     exposed = _fitted(picture, x / gauge.camera[0] * 2, within / gauge.camera[1] * 2)
     exposed = (exposed * dice.choice((1, 1, dice.uniform(0.15, 1), dice.uniform(1, 2)))).clamp(0, 1)
@@ -114,8 +120,14 @@ def scan(
         luma = luma.lerp(torch.tensor(light * (dice.uniform(0.3, 0.97) if base < 0.5 else 0.1)), letters)
     if name == "16mm" and not double and dice.chance(0.5):
         swing = 0.45 + 0.25 * dice.curve(rows, dice.scale(1, 6))[:, None]
-        luma = luma.lerp(torch.tensor(light * dice.uniform(0.6, 0.95)), (((swing - (x - 6.4).abs()) / pixel).clamp(0, 1)))
-    edge = -gauge.film / 2 if name in ("16mm", "9.5mm") else -gauge.inset - gauge.hole[0] - (0.9 if name == "8mm" else 0.51)
+        luma = luma.lerp(
+            torch.tensor(light * dice.uniform(0.6, 0.95)), (((swing - (x - 6.4).abs()) / pixel).clamp(0, 1))
+        )
+    edge = (
+        -gauge.film / 2
+        if name in ("16mm", "9.5mm")
+        else -gauge.inset - gauge.hole[0] - (0.9 if name == "8mm" else 0.51)
+    )
     beyond = ((edge - x) / pixel).clamp(0, 1) + ((x - edge - gauge.film) / pixel).clamp(0, 1)
     luma = luma.lerp(torch.tensor(dice.choice((light, 0.0, 0.0))), beyond)
 
@@ -130,10 +142,14 @@ def scan(
         if dice.chance(0.2):
             # The scanner's gate shades a sliver along the border.
             rim = torch.minimum(torch.arange(rows) + 1, rows - torch.arange(rows))[:, None] / rows * 200
-            holes *= (rim - dice.uniform(0.5, 1.5) - dice.uniform(-1, 1) * x).clamp(0, 1).maximum((rim - 1.3).clamp(0, 1))
+            holes *= (
+                (rim - dice.uniform(0.5, 1.5) - dice.uniform(-1, 1) * x).clamp(0, 1).maximum((rim - 1.3).clamp(0, 1))
+            )
         if dice.chance(0.15):
             # A print carries the image of its negative's holes, a little out of place.
-            ghost = _box(x - column - dice.uniform(-0.3, 0.3), along - dice.uniform(-0.2, 0.2), shape, corner, 3 * pixel)
+            ghost = _box(
+                x - column - dice.uniform(-0.3, 0.3), along - dice.uniform(-0.2, 0.2), shape, corner, 3 * pixel
+            )
             luma = luma.lerp(torch.tensor(light * dice.uniform(0, 0.7)), ghost)
     if dice.chance(0.3):
         spread = rows * dice.uniform(0.004, 0.012)

@@ -23,7 +23,9 @@ def _film(passage: Tensor, dice: Dice, times: list[float], size: tuple[int, int]
     fits = min(full_height / height, full_width / width)
     still = count > 1 and fits >= 1 and dice.chance(0.4)
     zoom = 1 if still else min(fits * 0.95, dice.scale(0.85, 1.7))
-    centre = [dice.uniform(-0.5, 0.5) * (whole - zoom * part) for whole, part in ((full_width, width), (full_height, height))]
+    centre = [
+        dice.uniform(-0.5, 0.5) * (whole - zoom * part) for whole, part in ((full_width, width), (full_height, height))
+    ]
 
     speed = 0 if dice.chance(0.12) else dice.scale(0.2, 12)
     # Pan x, pan y, log zoom, roll and parallax: a steady drift, and the unsteadiness of a hand.

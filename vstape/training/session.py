@@ -7,7 +7,7 @@ import torch
 
 from vstape.errors import TapeError
 from vstape.networks import weights
-from vstape.networks.devices import choose_devices, choose_dtype
+from vstape.networks.devices import choose_devices, choose_dtype, placed
 from vstape.networks.lite.model import Lite, LiteConfig
 from vstape.networks.paper.model import SwinUNet
 from vstape.networks.scratches import ScratchConfig, ScratchNet
@@ -53,7 +53,7 @@ def train(
         network = FRESH[model]() if fresh else weights.load(model, *TASKS)
     if paired and not isinstance(network, SwinUNet):
         raise TapeError("only the paper's network trains on pairs; for this model, give the gt folder alone")
-    network = network.train().requires_grad_().to(where, memory_format=torch.channels_last)
+    network = placed(network, where, torch.float32).train().requires_grad_()
 
     # Float16 would need its loss scaled.
     dtype = torch.bfloat16 if choose_dtype("auto", where) == torch.bfloat16 else torch.float32

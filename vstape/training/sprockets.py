@@ -31,7 +31,12 @@ class SprocketTask(Replay[SprocketNet]):
 
     def examples(self, dice: Dice) -> list[Example]:
         source = dice.choice(self.passages)
-        small = F.interpolate(source[dice.randrange(len(source))][None], scale_factor=dice.uniform(0.4, 1), mode="bilinear", antialias=True)
+        small = F.interpolate(
+            source[dice.randrange(len(source))][None],
+            scale_factor=dice.uniform(0.4, 1),
+            mode="bilinear",
+            antialias=True,
+        )
         picture = scene([small], dice, 1, SIZE, interlaced=False)[0, 0]
         luma, holes = develop(picture, dice), torch.zeros(SIZE)
         examples: list[Example] = []

@@ -38,7 +38,10 @@ def _references(played: list[Played], dice: Dice, count: int) -> list[list[int]]
     clean = [number for number, severity in enumerate(severities) if severity <= limit]
     whim = dice.choice((0.1, 0.1, 0.5, 2))
     ranked = [
-        sorted((other for other in clean if other != number), key=lambda other: abs(other - number) * dice.lognormvariate(0, whim))
+        sorted(
+            (other for other in clean if other != number),
+            key=lambda other: abs(other - number) * dice.lognormvariate(0, whim),
+        )
         for number in range(len(played))
     ]
     return [others[: 0 if dice.chance(0.08) else count] for others in ranked]
@@ -60,8 +63,14 @@ def shoot(
         # A cut that the analysis missed.
         cut = dice.randrange(count)
         truth[cut:] = scene(passages, dice, count, size, interlaced)[cut:]
+    if blank := dice.chance(0.012):
+        # Blank tape. Its snow hides no picture, and is to be left alone.
+        truth[:, 0] = (
+            dice.uniform(0.3, 0.6) + dice.uniform(0.1, 0.35) * dice.texture(count, *size, 1, dice.choice((1, 2, 5)))
+        ).clamp(0, 1)
+        truth[:, 1:] = 0
     tape, start = Tape(seed, dice.chance(0.9 if interlaced else 0.1)), dice.randrange(600)
-    if dice.chance(0.13):
+    if blank or dice.chance(0.13):
         played = [Played(frame, torch.zeros(size[0]), torch.ones(size[0]), 0) for frame in truth.clone()]
     else:
         played = [tape.play(frame, start + number) for number, frame in enumerate(truth)]
@@ -72,7 +81,7 @@ def shoot(
             picture[1:] = blur(picture[1:], 0.8)
 
     # Captures are sometimes flagged wrongly.
-    fields = 2 if dice.chance(0.75 if interlaced else 0.08) else 1
+    fields = 2 if dice.chance(0.8 if interlaced else 0.08) else 1
     views = [View(((frame.picture * 219).round_() / 219).to(device), fields) for frame in played]
     most = dice.choice((0, 1, 2)) if dice.chance(0.04) else NEIGHBOURS
     neighbours = [nearest(number, range(count), most) for number in range(count)]

@@ -44,11 +44,15 @@ def _blotch(frame: Tensor, covered: Tensor, dice: Dice, dark: float) -> None:
     size = dice.scale(2, 17)
     reach = int(size) + 3
     y, x = dice.randrange(frame.shape[1]), dice.randrange(frame.shape[2])
-    rows, columns = (slice(max(at - reach, 0), min(at + reach, end)) for at, end in zip((y, x), frame.shape[1:], strict=True))
+    rows, columns = (
+        slice(max(at - reach, 0), min(at + reach, end)) for at, end in zip((y, x), frame.shape[1:], strict=True)
+    )
     dy, dx = torch.arange(rows.start, rows.stop)[:, None] - y, torch.arange(columns.start, columns.stop) - x
     angle, squash = dice.uniform(0, math.pi), dice.choice((1, 1, dice.scale(1, 4), size / 1.5))
-    radius = torch.hypot(dx * math.cos(angle) + dy * math.sin(angle), (dy * math.cos(angle) - dx * math.sin(angle)) * squash)
-    radius += dice.choice((0, 0.15)) * size * dice.texture(1, *radius.shape, 4, 4)[0].abs()
+    radius = torch.hypot(
+        dx * math.cos(angle) + dy * math.sin(angle), (dy * math.cos(angle) - dx * math.sin(angle)) * squash
+    )
+    radius += dice.choice((0, 0.15)) * size * dice.texture(1, len(dy), len(dx), 4, 4)[0].abs()
     share = ((size / 2 - radius) / dice.choice((0.01, 1, 2)) + 0.5).clamp(0, 1)
     luma = dice.uniform(0, 0.2) if dice.chance(dark) else dice.uniform(0.75, 1)
     frame[:, rows, columns].lerp_(torch.tensor([luma, 0, 0])[:, None, None], share * min(1, dice.scale(0.13, 2)))

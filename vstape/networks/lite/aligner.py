@@ -54,13 +54,13 @@ class Aligner(nn.Module):
 
     def forward(self, measured: Tensor) -> list[Tensor]:
         """Turn a batch of evidence into (batch, line) shifts, once for each round of reweighting."""
-        shifts, tracks, exists, steps, cues = evidence.split(measured)
+        shifts, tracks, exists, steps, stepping, cues = evidence.split(measured)
         y = torch.arange(measured.shape[-1], device=measured.device)
         basis = torch.stack([torch.ones_like(y), y / len(y) * 2 - 1, y % 2 - 0.5])
         # The last track says that nothing moved, and has no bias.
         held = torch.arange(TRACKS, device=measured.device)[:, None] == TRACKS - 1
         biases = F.pad((tracks - shifts).median(-1, keepdim=True).values * ~held, (0, TERMS - 1))
-        usable = torch.cat([exists, *[F.pad(exists, (0, 0, 0, 1), value=1)] * len(LAGS)], 1)
+        usable = torch.cat([exists, *(part for step in stepping.split(1, 1) for part in (exists, step))], 1)
         context = self.cues(cues.mT)
         state, results = torch.zeros_like(context), []
 

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vstape.networks.fields import weave
 from vstape.networks.lite import motion
-from vstape.networks.lite.lines import weave
 from vstape.networks.lite.view import Guide, View
 from vstape.networks.lite.warping import warp
 
@@ -62,12 +62,19 @@ def _match(lines: Tensor, others: list[Tensor], bias: float) -> tuple[Tensor, Te
     rival = total.masked_fill((moves + REACH - best).abs() < 4, -1).amax(-1)
 
     # A displaced line moves as a whole. A slanted edge or a moving object moves only a part of it.
-    fractions, curvatures = _vertex(by_segment.gather(-1, near[:, :, None].expand(-1, -1, SEGMENTS, -1)) / norm[..., None])
+    fractions, curvatures = _vertex(
+        by_segment.gather(-1, near[:, :, None].expand(-1, -1, SEGMENTS, -1)) / norm[..., None]
+    )
     shares = F.normalize(curvatures, 1, -1)
     spread = (shares * (fractions - fraction[..., None]).abs()).sum(-1)
     height = peak[..., 1]
     cues = [(1.02 - height).clamp(min=0.01).log(), (height - rival) * 3, (height - total[..., REACH]) * 3]
-    cues += [curvature.log() / 2 + 1, (spread + 0.02).log() / 2 + 1, shares.amax(-1) * 2, ((other + 0.1) / (own + 0.1)).log()]
+    cues += [
+        curvature.log() / 2 + 1,
+        (spread + 0.02).log() / 2 + 1,
+        shares.amax(-1) * 2,
+        ((other + 0.1) / (own + 0.1)).log(),
+    ]
     return best[..., 0] - REACH + fraction, torch.stack(cues, 1)
 
 
@@ -116,7 +123,8 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     if views:
         flow = current.flow_to(views, 16 if first else 4)
         others += [_edges(moved[0]) for moved in warp([view.picture[:1] for view in views], flow)]
-        texture = F.adaptive_avg_pool2d(current.pyramid[2].abs(), flow.shape[-2:]).repeat(len(views), 1, 1, 1) + 0.002
+        texture = F.adaptive_avg_pool2d(current.pyramid[2].abs(), (flow.shape[2], flow.shape[3]))
+        texture = texture.repeat(len(views), 1, 1, 1) + 0.002
         common = motion.resize(_common_motion(flow[:, :1] * (width / 2), texture), (height // raw.fields, 1))
         along, stray = weave(common, raw.fields)[..., 0].unbind(1)
     found, cues = _match(own, others, 0.01 if first else 0.02)
@@ -138,11 +146,17 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     y = torch.arange(height, device=luma.device)
     general = [(-y / 30).exp(), ((y - height) / 10).exp(), (own.square().mean(1) + 1e-4).log() / 2 + 2]
     general += [(luma - luma.roll(1, 0)).abs().mean(1).add(0.002).log() + 4]
-    general += [torch.full_like(shifts, first), torch.full_like(shifts, raw.fields - 1)]
-    cues = [cues[: len(LAGS)].flatten(0, 1), guide_cues.flatten(0, 1), border_cues, torch.stack(general)]
-    return torch.cat([shifts[None], tracks, exists, steps, *cues])
+    general += [
+        torch.full_like(shifts, first),
+        torch.full_like(shifts, raw.fields - 1),
+    ]  # `split` relies on this being last.
+    parts = [cues[: len(LAGS)].flatten(0, 1), guide_cues.flatten(0, 1), border_cues, torch.stack(general)]
+    return torch.cat([shifts[None], tracks, exists, steps, *parts])
 
 
 def split(evidence: Tensor) -> tuple[Tensor, ...]:
-    """A batch of evidence as the shifts so far, tracks, whether each exists, steps from the lines above, and cues."""
-    return evidence.split([1, TRACKS, TRACKS, len(LAGS), CUES], 1)
+    """A batch of evidence as the shifts so far, tracks, whether each exists, steps, whether each exists, and cues."""
+    shifts, tracks, exists, steps, cues = evidence.split([1, TRACKS, TRACKS, len(LAGS), CUES], 1)
+    # In an interlaced frame the line above is from another moment, and lining up with it would cancel a pan.
+    progressive = 1 - cues[:, -1:]
+    return shifts, tracks, exists, steps, torch.cat([progressive, torch.ones_like(progressive)], 1), cues

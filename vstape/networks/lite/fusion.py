@@ -33,7 +33,9 @@ def _unpack(cells: Tensor) -> Tensor:
 def _pooled(differences: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
     """Merge references into one, attending in each region to those most like the frame."""
     size = seen.shape[1:]
-    distance = F.adaptive_avg_pool2d(differences[:, :4].abs().mean(1, keepdim=True).float(), (-(-size[0] // 8), -(-size[1] // 8)))
+    distance = F.adaptive_avg_pool2d(
+        differences[:, :4].abs().mean(1, keepdim=True).float(), (-(-size[0] // 8), -(-size[1] // 8))
+    )
     attention = (motion.resize(distance, size).add(1e-3).log() * -4 + 20 * seen[:, None]).softmax(0)
     return (differences * attention).sum(0), (seen * attention[:, 0]).sum(0)
 
@@ -48,6 +50,7 @@ def assemble(centre: View, neighbours: list[View], references: list[View], dtype
     known[:] = 1 - centre.known.unflatten(0, (-1, 2)).transpose(0, 1)
     moves = torch.stack([centre.shifts, centre.shifts - centre.shifts.roll(1)]).abs().log1p() / 2
     unrest[:] = moves.unflatten(1, (-1, 2)).mT.flatten(0, 1)[..., None]
+    references = references * 2 if len(references) == 1 else references
     if not (guides := neighbours + references):
         return cells
 
@@ -64,7 +67,9 @@ def assemble(centre: View, neighbours: list[View], references: list[View], dtype
         for parts in zip(lumas[direct:], chromas[direct:], many, strict=True):
             _pack(*parts)
         for slot in range(REFERENCES):
-            slots[NEIGHBOURS + slot], usable[NEIGHBOURS + slot] = _pooled(many[slot::REFERENCES], seen[direct + slot :: REFERENCES])
+            slots[NEIGHBOURS + slot], usable[NEIGHBOURS + slot] = _pooled(
+                many[slot::REFERENCES], seen[direct + slot :: REFERENCES]
+            )
     return cells
 
 
@@ -122,7 +127,7 @@ class Fusion(nn.Module):
         mixed = self.mix(half).add_(read).relu_().permute(0, 2, 3, 1).flatten(1, 2).mT
 
         output = torch.baddbmm(self.write.bias[:, None], self.write.weight.expand(count, -1, -1), mixed)
-        # A score for each luma pixel and each row's chroma. The last slot is the frame itself, whose difference is zero.
+        # A score for each luma pixel and each row's chroma. The last slot is the frame, whose difference is zero.
         weights = output[:, CELL:].unflatten(1, (SLOTS + 1, 6)).softmax(1)[:, :SLOTS]
         weights = torch.cat([weights, weights[:, :, 4:]], 2)
         return _unpack(((weights * differences).sum(1) + output[:, :CELL]).unflatten(2, size)).float() / GAIN

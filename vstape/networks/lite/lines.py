@@ -1,4 +1,4 @@
-"""Sliding scan lines sideways, and splitting pictures into fields."""
+"""Sliding scan lines sideways."""
 
 import torch
 import torch.nn.functional as F
@@ -35,13 +35,3 @@ def in_view(shifts: Tensor, width: int, step: int = 1) -> Tensor:
     """(lines, width / step): 1 where `slide` read inside the line, falling to 0 where it read past an end."""
     x = torch.arange(0, width, step, device=shifts.device) + shifts[:, None]
     return torch.minimum(x + 1, width - x).clamp_(0, 1)
-
-
-def separate(frames: Tensor, fields: int) -> Tensor:
-    """(n, c, h, w) to (n * fields, c, h / fields, w)."""
-    return frames.unflatten(2, (-1, fields)).movedim(3, 1).flatten(0, 1)
-
-
-def weave(pictures: Tensor, fields: int) -> Tensor:
-    """The inverse of `separate`."""
-    return pictures.unflatten(0, (-1, fields)).movedim(1, 3).flatten(2, 3)

@@ -1,11 +1,11 @@
 """The default model: a line aligner and a fusion network."""
 
-import copy
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from vstape.networks.devices import placed
 from vstape.networks.lite.aligner import Aligner
 from vstape.networks.lite.fusion import REFERENCES, Fusion, assemble
 from vstape.networks.lite.view import Guide, View
@@ -33,8 +33,8 @@ class Lite(nn.Module):
 
     def prepared(self, device: torch.device, dtype: torch.dtype) -> "Lite":
         """A copy that is ready to run. The aligner is small and needs its precision, so it stays in float32."""
-        ready = copy.deepcopy(self).to(device)
-        ready.fusion.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ready = placed(self, device, torch.float32)
+        ready.fusion.to(dtype)
         return ready
 
     def shifts(self, raw: View, neighbours: list[Guide], references: list[Guide]) -> Tensor:
@@ -47,7 +47,9 @@ class Lite(nn.Module):
         cells = assemble(centre, neighbours, references, self.fusion.read.weight.dtype)
 
         def run(rows: slice, columns: slice) -> Tensor:
-            return self.fusion(cells[None, :, rows.start // 2 : rows.stop // 2, columns.start // 2 : columns.stop // 2])[0]
+            return self.fusion(
+                cells[None, :, rows.start // 2 : rows.stop // 2, columns.start // 2 : columns.stop // 2]
+            )[0]
 
         return tiled(run, centre.picture.shape[1], centre.picture.shape[2], tile)
 

@@ -71,7 +71,9 @@ def _propagate(target: Tensor, guides: Tensor, flow: Tensor) -> Tensor:
     padded = F.pad(flow, (2, 2, 2, 2), mode="replicate")
     corners = ((2, 2), (0, 2), (4, 2), (2, 0), (2, 4))
     choices = torch.stack([padded[..., y : y + height, x : x + width] for y, x in corners], 1)
-    moved = warp(guides.repeat_interleave(len(corners), 0), choices.flatten(0, 1)).view(len(guides), -1, *target.shape[2:])
+    moved = warp(guides.repeat_interleave(len(corners), 0), choices.flatten(0, 1)).view(
+        len(guides), -1, *target.shape[2:]
+    )
     cost = _mean(halve((moved - target).abs_()), 3)
     cost[:, 0] *= 0.9
     return choices.gather(1, cost.min(1).indices[:, None, None].expand(-1, 1, 2, -1, -1))[:, 0]

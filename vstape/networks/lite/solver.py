@@ -38,7 +38,12 @@ class _Banded(torch.autograd.Function):
 
 
 def solve(
-    errors: Tensor, weights: Tensor, steps: list[tuple[Tensor, Tensor]], basis: Tensor, biases: Tensor, stiffness: Tensor
+    errors: Tensor,
+    weights: Tensor,
+    steps: list[tuple[Tensor, Tensor]],
+    basis: Tensor,
+    biases: Tensor,
+    stiffness: Tensor,
 ) -> tuple[Tensor, Tensor]:
     """Find the changes to the line shifts, and to each track's bias, that best explain the errors.
 

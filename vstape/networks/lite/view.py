@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from vstape.networks.fields import separate
 from vstape.networks.lite import motion
-from vstape.networks.lite.lines import in_view, separate, slide
+from vstape.networks.lite.lines import in_view, slide
 
 
 class View:

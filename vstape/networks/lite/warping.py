@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vstape.networks.lite.lines import separate, weave
+from vstape.networks.fields import separate, weave
 
 
 def _with_torch(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool, fade: bool) -> Tensor:
@@ -27,7 +27,10 @@ def _with_opencv(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool,
     size, result = (width, height // fields), np.empty((len(pictures), channels, height, width), np.float32)
     moves = (flow * flow.new_tensor(size)[:, None, None] / 2).contiguous().numpy()
     x, y = np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32)[:, None]
-    kernel, border = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR, cv2.BORDER_CONSTANT if fade else cv2.BORDER_REPLICATE
+    kernel, border = (
+        cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR,
+        cv2.BORDER_CONSTANT if fade else cv2.BORDER_REPLICATE,
+    )
     for number, picture in enumerate(pictures):
         for field in range(fields):
             across, down = (cv2.resize(move, size) for move in moves[number * fields + field])

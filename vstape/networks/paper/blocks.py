@@ -6,7 +6,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vstape.networks.paper.windows import APART, SIDE, TOKENS, batches, merge, normalised, offset_table, partition, windows
+from vstape.networks.paper.windows import (
+    APART,
+    SIDE,
+    TOKENS,
+    batches,
+    merge,
+    normalised,
+    offset_table,
+    partition,
+    windows,
+)
 
 type Frames = dict[int, Tensor]
 """(batch, height, width, channel) features by position in the window. Frames that nothing needs are left out."""
@@ -69,7 +79,7 @@ class SwinBlock(nn.Module):
         any_frame = next(iter(frames.values()))
         size, height, width, channels = any_frame.shape
         layout, position = windows(height, width, self.shifted, any_frame.device), self.attn.position_bias()
-        result = {}
+        result: Frames = {}
         for pair in self.pairs(count):
             if not (asking := [slot for slot, frame in enumerate(pair) if frame in wanted]):
                 continue
@@ -82,7 +92,10 @@ class SwinBlock(nn.Module):
             seen = None
             for numbers, parted in batches(layout, chunk and max(1, chunk // (2 * TOKENS * channels))):
                 if parted is not seen:
-                    bias, seen = (position + APART * (parted.repeat(2, 2) | (wrapped[:, None] != wrapped)))[:, rows], parted
+                    bias, seen = (
+                        (position + APART * (parted.repeat(2, 2) | (wrapped[:, None] != wrapped)))[:, rows],
+                        parted,
+                    )
                 x = tokens.index_select(1, numbers)
                 qkv = self.attn.qkv(normalised(x, self.norm1, layout, numbers[:, None]))
                 keys = qkv[..., channels:]
@@ -111,7 +124,9 @@ class _AttentionPool(nn.Module):
         sets = sets + self.pos_embedding.to(sets.dtype)
         mean = sets.mean(1, keepdim=True)
         keys = (torch.cat([mean, sets], 1) if with_mean else sets).flatten(1, 2)
-        return self.out_proj(_joined(_attend(self.q_proj(mean[:, 0]), self.k_proj(keys), self.v_proj(keys), self.heads)))
+        return self.out_proj(
+            _joined(_attend(self.q_proj(mean[:, 0]), self.k_proj(keys), self.v_proj(keys), self.heads))
+        )
 
 
 class _CrossAttention(_Positioned):

@@ -27,7 +27,10 @@ def checkpoint(check: Callable[[Path], object]) -> Path:
         logging.getLogger("vstape").warning(NOTICE)
         try:
             with replacing(path) as scratch, urlopen(URL, timeout=30) as response:
-                with scratch.open("wb") as file, tqdm.wrapattr(file, "write", response.length, disable=not sys.stderr) as counted:
+                with (
+                    scratch.open("wb") as file,
+                    tqdm.wrapattr(file, "write", response.length, disable=not sys.stderr) as counted,
+                ):
                     shutil.copyfileobj(response, counted)
                 check(scratch)
         except (OSError, HTTPException, TapeError) as error:

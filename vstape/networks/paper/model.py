@@ -1,6 +1,5 @@
 """The Swin-UNet of the TAPE paper (sections 3.3 and 3.4). Attribute names are those of the published checkpoint."""
 
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vstape.networks.devices import placed
 from vstape.networks.paper.blocks import Frames, FusionBlock, SwinBlock
 
 FRAMES = 5
@@ -48,7 +48,9 @@ class _Merge(nn.Module):
         self.norm, self.reduction = nn.LayerNorm(4 * width), nn.Linear(4 * width, 2 * width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.reduction(self.norm(torch.cat([x[:, row::2, column::2] for column in (0, 1) for row in (0, 1)], -1)))
+        return self.reduction(
+            self.norm(torch.cat([x[:, row::2, column::2] for column in (0, 1) for row in (0, 1)], -1))
+        )
 
 
 class _Expand(nn.Module):
@@ -84,7 +86,9 @@ class _SwinLayer(nn.Module):
 class _FusionLayer(nn.Module):
     def __init__(self, width: int, depth: int, config: PaperConfig) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(FusionBlock(width, config.heads, bool(i % 2), config.published) for i in range(depth))
+        self.blocks = nn.ModuleList(
+            FusionBlock(width, config.heads, bool(i % 2), config.published) for i in range(depth)
+        )
         self.last_conv = _Conv(width, width)
 
     def forward(self, frames: Frames, references: list[Tensor], wanted: set[int], chunk: int | None) -> Frames:
@@ -131,7 +135,8 @@ class SwinUNet(nn.Module):
         widths = [config.width << level for level in range(4)]
         self.conv_input, self.conv_output = _Conv(3, widths[0], 2), _Conv(widths[0] // 2, 3)
         self.encoding_layers = nn.ModuleList(
-            _SwinLayer(width, heads, depth, _Merge(width)) for width, depth in zip(widths, (few, few, many), strict=False)
+            _SwinLayer(width, heads, depth, _Merge(width))
+            for width, depth in zip(widths, (few, few, many), strict=False)
         )
         self.decoding_layers = nn.ModuleList(
             _SwinLayer(width, heads, depth, _Expand(width))
@@ -147,7 +152,7 @@ class SwinUNet(nn.Module):
 
     def prepared(self, device: torch.device, dtype: torch.dtype) -> "SwinUNet":
         """A copy that is ready to run, in chunks that fit a CPU's cache or keep a GPU busy."""
-        ready = copy.deepcopy(self).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ready = placed(self, device, dtype)
         ready.chunk = 1 << 19 if device.type == "cpu" else 1 << 25
         return ready
 

@@ -105,7 +105,7 @@ class Tape:
         spared = dice.randrange(2) if self._fields == 2 and dice.chance(0.35) else None
         for field in range(min(self._fields, picture.shape[1])):
             rows = slice(field, None, self._fields)
-            strikes = [(fault, 0.3, None) for fault in self._constant]
+            strikes: list[tuple[Fault, float, int | None]] = [(fault, 0.3, None) for fault in self._constant]
             if severity and field != spared:
                 faults = [fault for fault in self._bursting if dice.chance(self._reliability)] or self._bursting
                 strikes += [(fault, severity, start) for fault in faults]

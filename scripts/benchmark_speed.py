@@ -1,0 +1,161 @@
+"""Time every filter through each interface, beside SpotLess. Each measurement has a process of its own.
+
+Rates run from the moment the models are loaded: "cold" has an empty index, and "stored" a full one. For vspipe and
+the command, they are whole runs instead, start-up included.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SIZES = {"352x288": (352, 288, 0), "720x576": (720, 576, 0), "720x576i": (720, 576, 1), "1920x1080": (1920, 1080, 0)}
+FILTERS = {
+    "spotless": "spotless(clip)",
+    "Analyze": "clip.tape.Analyze()",
+    "Restore": "clip.tape.Restore()",
+    "float32": "clip.tape.Restore(precision='float32')",
+    "ScratchMask": "clip.tape.ScratchMask()",
+    "Descratch": "clip.tape.Descratch()",
+    "SprocketMask": "clip.tape.SprocketMask()",
+    "Overscan": "clip.tape.Overscan()",
+}
+FLAGS = {"Restore": [], "Descratch": ["--no-tape", "--scratches"], "Overscan": ["--no-tape", "--overscan"]}
+PRELUDE = f"""
+import json, sys, time
+sys.path.append({str(Path(__file__).parent)!r})
+from vapoursynth import core
+clip = core.bs.VideoSource(SOURCE, cachemode=0)
+"""
+THROUGH_PLUGIN = """
+from bench import rate, spotless, stored
+make = lambda clip: EXPRESSION
+make(clip[:2].std.FlipHorizontal()).get_frame(0)
+clip = stored(clip)
+print(json.dumps([rate(lambda: make(clip)) for _ in range(RUNS)]))
+"""
+FIRST_FRAME = """
+import numpy as np
+frames = clip * (180_000 // len(clip) + 1)
+
+def unique(n, f):
+    frame = f.copy()
+    np.asarray(frame[0])[0, :3] = list(n.to_bytes(3))
+    return frame
+
+tape = frames.std.ModifyFrame(frames, unique)[:180_000]
+start = time.perf_counter()
+import torch
+imported = time.perf_counter()
+restored = tape.tape.Restore()
+made = time.perf_counter()
+restored.get_frame(100_000)
+print(json.dumps([made - imported, time.perf_counter() - start]))
+"""
+
+
+def run(command: list[str | Path], cache: Path) -> tuple[str, float, float]:
+    """A process's output, seconds and peak gigabytes."""
+    start, environment = time.perf_counter(), os.environ | {"VSTAPE_CACHE": str(cache)}
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment)
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(log.read())
+    return output, time.perf_counter() - start, usage.ru_maxrss / 1e6
+
+
+def source(kind: str, size: str, frames: int, folder: Path) -> Path:
+    """Write a damaged tape, worn film or a scan, made from the test clips."""
+    import numpy as np
+    import torch
+    from bench import clips, floats, levels, load, to_clip
+
+    from vstape.filters.degradation import degrade
+    from vstape.media.encoder import encode
+    from vstape.training.dice import Dice
+    from vstape.training.scans import scan
+    from vstape.training.wear import wear
+
+    path, (width, height, interlaced) = folder / f"{kind}-{size}.mkv", SIZES[size]
+    if path.exists():
+        return path
+    truth = np.concatenate([load(name, min(frames, 48), width, height) for name in clips()[8:][: -(-frames // 48)]])[
+        :frames
+    ]
+    if kind == "film":
+        truth = np.concatenate(
+            [levels(wear(part, Dice(i), 7, 20)[0]) for i, part in enumerate(floats(truth).split(10))]
+        )
+    elif kind == "scan":
+        lumas = torch.stack(
+            [
+                scan(picture[0], Dice(0), (height, width), "16mm", (n % 3, n % 2)).luma
+                for n, picture in enumerate(floats(truth))
+            ]
+        )
+        truth = levels(torch.stack([lumas, 0 * lumas, 0 * lumas], 1))
+    clip = to_clip(truth, bool(interlaced))
+    clip = degrade(clip, 3) if kind == "tape" else clip
+    encode(clip, path, "ffv1", dict(clip.get_frame(0).props), lambda: None)
+    return path
+
+
+def measure(name: str, size: str, interface: str, frames: int, folder: Path) -> str:
+    kind = "film" if "cratch" in name else "scan" if name in ("SprocketMask", "Overscan") else "tape"
+    path, cache = source(kind, size, frames, folder), folder / "cache"
+    shutil.rmtree(cache, ignore_errors=True)
+    prelude, runs = PRELUDE.replace("SOURCE", repr(str(path))), 2 if name in ("Analyze", "Restore") else 1
+    if interface == "plugin":
+        script = THROUGH_PLUGIN.replace("EXPRESSION", FILTERS[name]).replace("RUNS", str(runs))
+        output, _, memory = run([sys.executable, "-c", prelude + script], cache)
+        rates = json.loads(output)
+    elif interface == "first":
+        (made, cold), (_, stored) = (
+            json.loads(run([sys.executable, "-c", prelude + FIRST_FRAME], cache)[0]) for _ in range(2)
+        )
+        return f"made in {made:.2f} s; first frame of 180,000 after {cold:.1f} s cold, {stored:.1f} s stored"
+    else:
+        (folder / "run.vpy").write_text(
+            f"{prelude}{'from bench import spotless' * (name == 'spotless')}\n{FILTERS[name]}.set_output()"
+        )
+        command = ["vspipe", folder / "run.vpy", "--"]
+        if interface == "command":
+            if name != "Analyze" and name not in FLAGS:
+                return "has no command"
+            command = (
+                ["vstape", "analyze", path]
+                if name == "Analyze"
+                else ["vstape", "restore", path, folder / "out.mkv", "--overwrite", *FLAGS[name]]
+            )
+        results = [run(command, cache) for _ in range(runs)]
+        rates, memory = [frames / seconds for _, seconds, _ in results], results[0][2]
+    return (
+        ", ".join(
+            f"{value:.1f} fps{state * (runs > 1)}" for value, state in zip(rates, (" cold", " stored"), strict=False)
+        )
+        + f", {memory:.1f} GB"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--filters", nargs="+", choices=FILTERS, default=list(FILTERS))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    interfaces = ["plugin", "vspipe", "command"]
+    parser.add_argument("--interfaces", nargs="+", choices=[*interfaces, "first"], default=interfaces)
+    parser.add_argument("--frames", type=int, default=96)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for size in arguments.sizes:
+            for interface in arguments.interfaces:
+                for name in ["Restore"] if interface == "first" else arguments.filters:
+                    result = measure(name, size, interface, arguments.frames, Path(scratch))
+                    print(f"{size:10}{interface:8}{name:13}{result}", flush=True)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -34,6 +35,7 @@ def gray(lumas: list[torch.Tensor]) -> vs.VideoNode:
     return stored(blank.std.ModifyFrame(blank, fill))
 
 
+@cache
 def pictures(folder: str) -> list[torch.Tensor]:
     return [torch.from_numpy(load(path, 1)[0, 0] - 16) / 219 for path in clips(folder)]
 

@@ -15,9 +15,9 @@ from vstape.training.session import resume_file, train
 
 # Part, steps and learning rate.
 STAGES = {
-    "lite": [("aligner", 16_000, 3e-3), ("fusion", 76_000, 2e-3)],
+    "lite": [("aligner", 23_000, 3e-3), ("fusion", 66_000, 2e-3)],
     "scratches": [("whole", 23_000, 3e-3)],
-    "sprockets": [("whole", 11_000, 4e-3)],
+    "sprockets": [("whole", 14_000, 4e-3)],
 }
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+import torchvision
 from captures import capture, pictures
 from PIL import Image
 from support import luma, psnr
@@ -106,13 +107,10 @@ def test_passages_and_timecodes():
 
 
 def test_eval_scores_pairs(tmp_path, monkeypatch, capsys):
-    import lpips
-
     # AlexNet is a download, so its place is taken by the same network with seeded weights.
     torch.manual_seed(0)
-    real = lpips.LPIPS
-    network = real(net="alex", verbose=False, pnet_rand=True)
-    monkeypatch.setattr(lpips, "LPIPS", lambda **_: network)
+    alexnet = torchvision.models.alexnet()
+    monkeypatch.setattr(torchvision.models, "alexnet", lambda **_: alexnet)
     for part, hit in (("input", (2, 5, 6, 9)), ("gt", ())):
         (tmp_path / part / "videos").mkdir(parents=True)
         capture(tmp_path / part / "videos" / "a.mkv", order="prog", hit=hit)

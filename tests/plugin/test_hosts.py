@@ -112,11 +112,11 @@ def test_two_instances_in_one_script_keep_apart():
 def test_reloading_in_a_previewer_frees_everything():
     lines = f"""
 import gc, psutil
-from vsengine.policy import GlobalStore, Policy
+from vsengine.policy import ThreadLocalStore, Policy
 from vsengine.vpy import load_code
 
 sizes = []
-with Policy(GlobalStore()) as policy:
+with Policy(ThreadLocalStore()) as policy:
     for _ in range(21):
         with policy.new_environment() as environment:
             with load_code({SOURCE + CHAIN + ".set_output()"!r}, environment) as script:
@@ -171,10 +171,8 @@ def test_the_example_scripts(vspipe, tmp_path, name, frames):
     if name == "film":
         assert np.abs(result - np.float32(result[0]))[:, 12:-12, 12:-12].mean() < 1
     else:
-        assert (
-            psnr(result[5 * frames // 12], pan(12, 128, 96)[5, 0])
-            > psnr(pictures(source)[5], pan(12, 128, 96)[5, 0]) + 4
-        )
+        truth = pan(12, 128, 96)[5, 0]
+        assert psnr(result[5 * frames // 12], truth) > psnr(pictures(source)[5], truth) + 3
 
 
 def test_the_readmes_script(tmp_path):

@@ -12,6 +12,8 @@ from vstape.networks.scratches import INPUTS
 REACH = 4
 """Frames looked at on each side."""
 GAIN = 5
+NEAR = slice(3, None, 3)
+"""The planes that hold the difference from the nearest frame on each side, with its motion followed."""
 
 
 def _shrunk(luma: NDArray, factor: int) -> NDArray:

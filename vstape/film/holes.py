@@ -42,6 +42,10 @@ def _sharpened(luma: NDArray, odds: NDArray, cell: float) -> NDArray:
     values, core = luma[::step, ::step].ravel(), luma[odds >= min(2, odds.max())][::step]
     # A hole is lighter than any film, or darker in a negative, and the guess at a thin one takes in some film.
     level, spread = _hole_level(values, float(np.quantile(core, 0.7 if core.mean() > values.mean() else 0.3)))
+    # Where the network hesitates, pixels at the hole's own level settle it.
+    doubtful = (odds > -3) & (odds <= 0) & (np.abs(luma - level) < min(2 * spread, 0.02))
+    doubtful = cv2.morphologyEx(doubtful.view(np.uint8) | inside, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) & ~inside
+    inside, odds = inside | doubtful, np.where(doubtful, np.float32(0.5), odds)
     near, wide = (np.ones((2 * max(1, round(share * cell)) + 1,) * 2, np.uint8) for share in (0.6, 1.2))
     outside = (1 - cv2.dilate(inside, near)).astype(np.float32)
     size = (2 * round(2.5 * cell) + 3,) * 2

@@ -42,11 +42,15 @@ class Template(NamedTuple):
         tolerance, sizes = 0.002 * self.height + 0.3, self.boxes[:, 2:] - self.boxes[:, :2]
         result = []
         for axis in (0, 1):
-            ends = np.array([_agreed(moves[:, side], tolerance) for side in (axis, axis + 2)])
+            leading, trailing = moves[:, axis], moves[:, axis + 2]
+            middles = (leading[:, None] + trailing) / 2
             # Where the border leaves only a sliver, its ends are the hole's round corners. They spread and close
-            # as the film weaves the other way, and only their midpoint holds.
-            sliver = sizes[:, 1 - axis].min() < 0.06 * self.height and not np.isnan(ends).any()
-            result.append(_agreed(ends, 6 * tolerance) if sliver else _agreed(moves[:, axis::2].ravel(), tolerance))
+            # as the film weaves the other way, so only their midpoint holds: one hole's if possible, else two holes'.
+            if sizes[:, 1 - axis].min() < 0.06 * self.height and not np.isnan(middles).all():
+                pairs = middles.ravel() if np.isnan(middles.diagonal()).all() else middles.diagonal()
+                result.append(_agreed(pairs, tolerance))
+            else:
+                result.append(_agreed(np.concatenate([leading, trailing]), tolerance))
         return np.array(result)
 
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -10,7 +9,8 @@ import vapoursynth as vs
 from numpy.typing import NDArray
 from torch import Tensor
 
-from vstape.film.detection import REACH, observe
+from vstape.film.detection import NEAR, REACH, observe
+from vstape.film.patches import believed
 from vstape.filters.checks import check_clip, check_mask, check_range
 from vstape.filters.graph import Plan, on_demand
 from vstape.filters.lanes import Lanes, Shared
@@ -34,7 +34,7 @@ def scratch_mask(clip: vs.VideoNode, sensitivity: float, model: str | Path | Non
     network = weights.load(model or "scratches", ScratchNet)
     networks = {where: placed(network, where, dtype) for where in devices}
     lumas: Shared[NDArray] = Shared(2 * REACH + 1 + lanes.count)
-    template, bar = mask_like(clip), (0.5 - sensitivity) * 8
+    template, bar = mask_like(clip), -2 + (0.5 - sensitivity) * 4
 
     def plan(n: int, _: list[vs.VideoFrame]) -> Plan:
         numbers = range(max(n - REACH, 0), min(n + REACH + 1, clip.num_frames))
@@ -48,23 +48,17 @@ def scratch_mask(clip: vs.VideoNode, sensitivity: float, model: str | Path | Non
                 at, marked = n - numbers.start, np.zeros((clip.height, clip.width), bool)
                 for rows in _fields(frames[1 + at]):
                     field = [np.ascontiguousarray(luma[rows]) for luma in reel]
-                    seen = torch.from_numpy(observe(field[at], field[:at][::-1], field[at + 1 :])).to(where, dtype)
-                    height = seen.shape[1]
-                    seen = F.pad(seen[None], (0, -clip.width % MULTIPLE, 0, -height % MULTIPLE), mode="replicate")
-                    marked[rows] = _grown(networks[where](seen)[0, 0, :height, : clip.width].numpy(force=True), bar)
+                    planes = observe(field[at], field[:at][::-1], field[at + 1 :])
+                    height, sides = planes.shape[1], (at > 0) + (at < len(field) - 1)
+                    padding = 0, -clip.width % MULTIPLE, 0, -height % MULTIPLE
+                    seen = F.pad(torch.from_numpy(planes).to(where, dtype)[None], padding, mode="replicate")
+                    odds = networks[where](seen)[0, 0, :height, : clip.width].numpy(force=True)
+                    marked[rows] = believed(odds, bar, list(planes[NEAR][:sides]))
             return mask_frame(frames[0], marked)
 
         return [(template, n), *((clip, number) for number in numbers)], work
 
     return on_demand(template, plan, uses=[clip])
-
-
-def _grown(odds: NDArray, bar: float) -> NDArray:
-    """The likely pixels that are joined to a sure one. A faint rim left behind would be copied into the repair."""
-    count, labels = cv2.connectedComponents((odds > bar - 1.5).view(np.uint8))
-    sure = np.zeros(count, bool)
-    sure[labels[odds > bar + 1.5]] = True
-    return sure[labels]
 
 
 def descratched(clip: vs.VideoNode, mask: vs.VideoNode, temporal: bool) -> vs.VideoNode:

@@ -19,7 +19,7 @@ from vstape.training.takes import Take, shoot
 class AlignerTask(Replay[Lite]):
     """Learns from the simulator's known line shifts."""
 
-    batch, capacity, reuse = 8, 12_000, 8
+    batch, capacity, reuse = 8, 14_000, 10
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.aligner, self.rate)
@@ -30,7 +30,7 @@ class AlignerTask(Replay[Lite]):
         )
         examples: list[Example] = []
         for number, frame in enumerate(take.played):
-            if frame.severity or dice.chance(0.5):
+            if frame.shifts.any() or dice.chance(0.35):
                 # A shift matters as much as it shows.
                 detail = take.truth[number, 0].diff().square().mean(1).sqrt() + 0.003
                 weights = detail / detail.mean() * frame.intact.to(self.device).square()

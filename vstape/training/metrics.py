@@ -3,13 +3,16 @@
 import contextlib
 import gc
 import json
+import os
 import sys
 import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from pathlib import Path
 from statistics import fmean
+from unittest import mock
 
 import av
 import torch
@@ -24,12 +27,14 @@ BEST_PSNR = 100.0
 
 def load_lpips() -> Distance:
     try:
-        import lpips
+        from torchmetrics.image import LearnedPerceptualImagePatchSimilarity
     except ImportError as error:
         raise TapeError("LPIPS is not installed; install vstape with its eval extra, or add --no-lpips") from error
+    # The library's own small weights file is in a format that torch now reads only when told that it is trusted.
+    trusting = mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1")
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            return lpips.LPIPS(net="alex", verbose=False)
+        with contextlib.redirect_stdout(sys.stderr), trusting, warnings.catch_warnings(action="ignore"):
+            return LearnedPerceptualImagePatchSimilarity("alex")
     except OSError as error:
         raise TapeError(
             f"cannot download AlexNet for LPIPS ({error}); run once with a network, or add --no-lpips"

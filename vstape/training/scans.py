@@ -108,7 +108,13 @@ def scan(
     # Some cameras expose the film between the holes as well.
     spill = dice.choice((0, 0, 0, dice.uniform(0, 2.5)))
     gate = gauge.camera[0] + spill + dice.uniform(-0.1, 0.3), gauge.camera[1] + dice.uniform(-0.15, 0.15)
-    frame = _box(x + spill / 2 + dice.gauss(0, 0.1), within, gate, dice.uniform(0.05, 0.5), pixel * dice.uniform(1, 3))
+    frame = _box(
+        x + spill / 2 + dice.gauss(0, 0.1),
+        within,
+        gate,
+        dice.choice((0, dice.uniform(0.05, 0.5))),
+        pixel * dice.uniform(1, 3),
+    )
     luma = torch.full(size, base)
     if base < 0.3 and dice.chance(0.15):
         luma += (x.abs() < gate[0] / 2) * light * dice.uniform(0.2, 0.6)
@@ -133,6 +139,7 @@ def scan(
 
     shape = gauge.hole[0] * dice.uniform(0.96, 1.05), gauge.hole[1] * dice.uniform(0.96, 1.05)
     corner = dice.uniform(0.08, 0.2) if name == "super8" else dice.uniform(0.15, 0.4)
+    corner *= dice.choice((1, 1, 1, dice.random() ** 2))
     along = repeated(0 if name == "super8" else gauge.pitch / 2)
     if given:
         holes = given[0]
@@ -154,7 +161,9 @@ def scan(
     if dice.chance(0.3):
         spread = rows * dice.uniform(0.004, 0.012)
         luma += dice.uniform(0, 0.5) * (light - luma) * blur(blur(holes[None], spread), spread, -2)[0]
-    luma += dice.scale(0.003, 0.03) * dice.texture(1, rows, columns, *[max(1, rows / 400)] * 2)[0]
+    luma += (
+        dice.choice((0, 1, 1)) * dice.scale(0.003, 0.03) * dice.texture(1, rows, columns, *[max(1, rows / 400)] * 2)[0]
+    )
     return Scan(develop(luma.lerp(torch.tensor(light), holes), dice), holes, name)
 
 
@@ -164,5 +173,6 @@ def develop(luma: Tensor, dice: Dice) -> Tensor:
     softness = max(0.3, rows / 720 * dice.scale(0.5, 2))
     luma = blur(blur(luma[None], softness), softness, -2)[0]
     luma = luma * (1 + dice.choice((0, 0.02)) * dice.texture(1, rows, columns, rows / 2, columns / 2)[0])
-    luma = (luma + dice.scale(0.001, 0.01) * dice.normal(rows, columns)).clamp(0, 1)
+    luma = (luma + dice.choice((0, 0.3, 1)) * dice.scale(0.001, 0.01) * dice.normal(rows, columns)).clamp(0, 1)
+    luma = (luma * 219).round() / 219
     return 1 - luma if dice.chance(0.15) else luma

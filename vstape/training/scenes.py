@@ -29,12 +29,14 @@ def _film(passage: Tensor, dice: Dice, times: list[float], size: tuple[int, int]
 
     speed = 0 if dice.chance(0.12) else dice.scale(0.2, 12)
     # Pan x, pan y, log zoom, roll and parallax: a steady drift, and the unsteadiness of a hand.
-    units = torch.tensor([1, 0.4, 0.001 * dice.chance(0.4), 0.0005 * dice.chance(0.4), 0.5 * dice.chance(0.4)])
+    units = torch.tensor([1, 0.4, 0.001 * dice.chance(0.4), 0.0005 * dice.chance(0.4), dice.chance(0.6)])
     drift = speed * dice.normal(5) * units
     shake = torch.stack([dice.curve(2 * math.ceil(times[-1]) + 1, dice.scale(3, 16)) for _ in units], 1)
     shake *= units * dice.choice((0, 0.3, 1)) * dice.scale(0.3, 5)
     depth = dice.texture(1, height, width, dice.scale(60, 300), dice.scale(100, 500))[0].mul(2).tanh()
     y, x = torch.arange(height)[:, None] - (height - 1) / 2, torch.arange(width) - (width - 1) / 2
+    # The ground comes nearer, and so moves faster, below a horizon.
+    depth = depth * dice.random() + dice.choice((0, 3)) * (y / height - dice.uniform(-0.5, 0.3)).clamp(min=0)
 
     frames = torch.empty(len(times) // fields, 3, height, width)
     for i, time in enumerate(times):
@@ -142,7 +144,7 @@ def scene(passages: list[Tensor], dice: Dice, count: int, size: tuple[int, int],
     fields = 2 if interlaced else 1
     times = [i / fields for i in range(count * fields)]
     clips = [passage for passage in passages if len(passage) > 1]
-    frames = _film(dice.choice(clips if clips and dice.chance(0.4) else passages), dice, times, size, fields)
+    frames = _film(dice.choice(clips if clips and dice.chance(0.5) else passages), dice, times, size, fields)
     for _ in range(dice.choice((0, 1, 2, 4, 7))):
         _paste(frames, _sprite(passages, dice, size[1]), dice, times, fields)
     _grade(frames, dice)

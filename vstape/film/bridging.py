@@ -7,26 +7,26 @@ from vstape.film.compiled import kernel
 
 
 @kernel
-def _from_one_side(plane: NDArray, marked: NDArray, totals: NDArray, weights: NDArray) -> None:
-    for y in range(plane.shape[0]):
-        last = -1
-        for x in range(plane.shape[1]):
-            if not marked[y, x]:
-                last = x
-            elif last >= 0:
-                weights[y, x] += 1 / (x - last)
-                totals[y, x] += plane[y, last] / (x - last)
-
-
-@kernel
 def bridge(plane: NDArray, marked: NDArray) -> None:
     """Set each marked pixel from the nearest unmarked ones in its row and column, or to zero if there are none."""
-    totals, weights = np.zeros_like(plane), np.zeros_like(plane)
-    _from_one_side(plane[:, :], marked[:, :], totals[:, :], weights[:, :])
-    _from_one_side(plane[:, ::-1], marked[:, ::-1], totals[:, ::-1], weights[:, ::-1])
-    _from_one_side(plane.T[:, :], marked.T[:, :], totals.T[:, :], weights.T[:, :])
-    _from_one_side(plane.T[:, ::-1], marked.T[:, ::-1], totals.T[:, ::-1], weights.T[:, ::-1])
-    for y in range(plane.shape[0]):
-        for x in range(plane.shape[1]):
-            if marked[y, x]:
-                plane[y, x] = totals[y, x] / max(weights[y, x], 1e-9)
+    height, width = plane.shape
+    ys, xs = np.nonzero(marked)
+    totals, weights = np.zeros(len(ys)), np.zeros(len(ys))
+    for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0)):
+        # For each row or column, the unmarked pixel that came before its current run of marked ones.
+        anchors = np.zeros(max(height, width), np.int64)
+        for step in range(len(ys)):
+            i = step if dy + dx > 0 else len(ys) - 1 - step
+            y, x = ys[i] - dy, xs[i] - dx
+            line = xs[i] if dy else ys[i]
+            if not (0 <= y < height and 0 <= x < width):
+                anchors[line] = -1
+            elif not marked[y, x]:
+                anchors[line] = y if dy else x
+            if anchors[line] >= 0:
+                y, x = (anchors[line], xs[i]) if dy else (ys[i], anchors[line])
+                weight = 1 / (abs(ys[i] - y) + abs(xs[i] - x))
+                totals[i] += weight * plane[y, x]
+                weights[i] += weight
+    for i in range(len(ys)):
+        plane[ys[i], xs[i]] = totals[i] / max(weights[i], 1e-9)

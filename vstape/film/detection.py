@@ -46,9 +46,7 @@ def observe(luma: NDArray, before: Sequence[NDArray], after: Sequence[NDArray]) 
         # Dirt differs from the near frames. A lasting scratch stays put while the picture moves on in the far ones.
         near, far = (other * np.float32(level / (max(float(other.mean()), 0) + 0.05)) for other in (side[0], side[-1]))
         followed = [
-            motion.moved(
-                other, motion.positions(target, motion.steadied(other), luma.shape, fine=False), smoothly=False
-            )
+            motion.moved(other, motion.positions(target, motion.steadied(other), luma.shape), smoothly=False)
             for other in (near, far)
         ]
         for j, other in enumerate([near, *followed]):

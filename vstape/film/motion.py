@@ -15,15 +15,10 @@ def steadied(luma: NDArray) -> NDArray:
     return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE)
 
 
-def positions(target: NDArray, other: NDArray, shape: tuple[int, ...], fine: bool) -> NDArray:
-    """Where each pixel of one `steadied` frame is in another, as (height, width, 2).
-
-    Coarse motion is too smooth to follow dirt, and fine motion fits the picture better.
-    """
+def positions(target: NDArray, other: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """Where each pixel of one `steadied` frame is in another, as (height, width, 2)."""
+    # Finer presets follow the dirt, and repair worse.
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    if fine:
-        search.setFinestScale(1)
-        search.setVariationalRefinementIterations(2)
     height, width = shape
     flow = search.calc(target, other, None)[:height, :width]
     flow[..., 0] += np.arange(width, dtype=np.float32)

@@ -12,7 +12,9 @@ LARGEST = 32
 def _likeness(patch: NDArray, difference: NDArray, left: int, top: int) -> NDArray:
     """For each displacement, how well another frame holds what this one has at the patch: 1 at best."""
     around = difference[top : top + len(patch) + 2 * FASTEST, left : left + patch.shape[1] + 2 * FASTEST]
-    return 1 - cv2.matchTemplate(around, -patch, cv2.TM_SQDIFF) / (np.square(patch).sum() + 1e-6)
+    # Against another background the same spot may stand out more.
+    peak = np.abs(patch).max()
+    return 1 - cv2.matchTemplate(around.clip(-peak, peak), -patch, cv2.TM_SQDIFF) / (np.square(patch).sum() + 1e-6)
 
 
 def _flies(patch: NDArray, sides: list[NDArray], left: int, top: int) -> bool:

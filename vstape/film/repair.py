@@ -19,7 +19,7 @@ def repair(frame: Marked, neighbours: list[Marked]) -> NDArray:
     """The frame with its marked pixels predicted. With no neighbours, that is the single-frame 3D model."""
     target, supports = motion.steadied(frame.pixels[0]), []
     for other in neighbours:
-        places = motion.positions(target, motion.steadied(other.pixels[0]), frame.mask.shape, fine=True)
+        places = motion.positions(target, motion.steadied(other.pixels[0]), frame.mask.shape)
         planes = np.stack([motion.moved(plane, places, smoothly=not band) for band, plane in enumerate(other.pixels)])
         supports.append((planes, motion.moved(other.mask.view(np.uint8) * 255, places, smoothly=False) > 16))
     return fill(frame.pixels, frame.mask, supports)

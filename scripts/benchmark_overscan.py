@@ -1,6 +1,7 @@
 """SprocketMask and Overscan on synthetic scans, on real samples and on ordinary clips."""
 
 import argparse
+import itertools
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 import torch
 import vapoursynth as vs
-from bench import SHARED, clips, load, rate, stored, to_array
+from bench import SHARED, clips, load, rate, stored
 from PIL import Image
 
 from vstape.cli.stills import still
@@ -50,13 +51,24 @@ def real_masks() -> list[tuple[str, tuple[torch.Tensor, Layout]]]:
     return found
 
 
+def visible(picture: torch.Tensor, name: str, key: tuple, depth: int) -> tuple:
+    """The first seed whose scan shows all of its holes at least `depth` pixels deep, as real scans do."""
+    for attempt in itertools.count():
+        holes = scan(picture, Dice(*key, attempt), (SIZE[0] // 2, SIZE[1] // 2), name).holes.numpy() > 0.5
+        boxes = cv2.connectedComponentsWithStats(holes.view(np.uint8))[2][1:]
+        if len(boxes) >= 2 - (name == "super8") and 2 * boxes[:, 2:4].min() >= depth:
+            break
+    return *key, attempt
+
+
 def accuracy(folder: str, every: int) -> None:
     sources = pictures(folder)
     sets = {"drawn holes": [(name, None) for name in GAUGES] * (200 // 4 // every), "real masks": real_masks()[::every]}
     for title, cases in sets.items():
         scores, lumas, truths = defaultdict(list), [], []
         for i, (name, holes) in enumerate(cases):
-            dice = Dice(folder, title, i)
+            key = folder, title, i
+            dice = Dice(*(key if holes else visible(sources[0], name, key, 12)))
             made = scan(sources[i % len(sources)], dice, SIZE, name, given=holes)
             flips = [axis for axis in (0, 1) if dice.chance(0.5)]
             lumas.append(made.luma.flip(flips))
@@ -80,20 +92,15 @@ def accuracy(folder: str, every: int) -> None:
 
 
 def steadiness(folder: str, every: int) -> None:
-    """The picture's own movement in the output, against the first frame."""
+    """How far the crop's window strays from the known weave."""
     sources, errors = pictures(folder), []
     for i, name in enumerate(list(GAUGES) * max(1, 4 // every)):
-        weaves = np.random.default_rng(i).uniform(-8, 8, (10, 2)).tolist()
-        clip = gray([scan(sources[i], Dice(folder, "weave", i), SIZE, name, weave).luma for weave in weaves])
-        frames = to_array(clip.tape.Overscan())[:, 0, 20:-20, 20:-20]
-        moves = [registered(frames[0], frame) for frame in frames]
-        errors.append(np.sqrt(np.var(moves, 0).sum()))
+        weaves, key = np.random.default_rng(i).uniform(-8, 8, (10, 2)), visible(sources[i], name, (folder, i), 20)
+        clip = gray([scan(sources[i], Dice(*key), SIZE, name, weave).luma for weave in weaves.tolist()])
+        corners = np.array([frame.props["TapeCrop"][:2] for frame in clip.tape.Overscan().frames()])
+        errors.append(np.sqrt(np.var(corners - weaves, 0).sum()))
     left = np.sqrt(np.mean(np.square(errors)))
     print(f"weave of +-8 pixels: {left:.3f} pixels RMS left, {max(errors):.3f} in the worst of {len(errors)} scans")
-
-
-def registered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return cv2.findTransformECC(first, second, np.eye(2, 3, dtype=np.float32), cv2.MOTION_TRANSLATION)[1][:, 2]
 
 
 def real(sheet: Path | None) -> None:

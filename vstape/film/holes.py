@@ -17,6 +17,8 @@ class Hole(NamedTuple):
     area: tuple[slice, slice]
     pixels: NDArray
     """The hole's mask within `area`."""
+    plain: bool
+    """Whether it is as square and as evenly lit as a whole hole is."""
 
 
 def _hole_level(values: NDArray, start: float) -> tuple[float, float]:
@@ -65,10 +67,14 @@ def _leading_edge(field: NDArray, pixels: NDArray) -> float:
         return np.nan
     inner, outer = field[rows, first], np.minimum(field[rows, np.maximum(first - 1, 0)], 0)
     crossings = np.sort(first + 0.5 - inner / np.maximum(inner - outer, 1e-6))
-    return float(crossings[len(rows) // 10 : len(rows) // 2 + 1].mean())
+    # The straight part is where the crossings lie closest together, whatever the corners and tears do.
+    count = len(rows) // 3 + 1
+    start = int((crossings[count - 1 :] - crossings[: len(rows) - count + 1]).argmin())
+    closest = crossings[start : start + count]
+    return float(crossings[abs(crossings - closest.mean()) < 0.75 + np.ptp(closest) / 2].mean())
 
 
-def _hole(field: NDArray, area: tuple[slice, slice]) -> Hole | None:
+def _hole(field: NDArray, luma: NDArray, area: tuple[slice, slice]) -> Hole | None:
     contours, _ = cv2.findContours((field > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         return None
@@ -79,7 +85,9 @@ def _hole(field: NDArray, area: tuple[slice, slice]) -> Hole | None:
     right, bottom = _leading_edge(field[:, ::-1], pixels[:, ::-1]), _leading_edge(field[::-1].T, pixels[::-1].T)
     limits = np.array([area[1].start, area[0].start, area[1].stop, area[0].stop])
     edges = limits + np.array([left, top, -right, -bottom])
-    return Hole(np.where(np.isnan(edges), limits, edges), edges, area, pixels)
+    box, (low, high) = np.where(np.isnan(edges), limits, edges), np.quantile(luma[pixels][::7], (0.2, 0.8))
+    plain = pixels.sum() > 0.85 * np.prod(box[2:] - box[:2]) and high - low < 0.05
+    return Hole(box, edges, area, pixels, bool(plain))
 
 
 def find_holes(luma: NDArray, odds: NDArray, mixture: bool = True) -> list[Hole]:
@@ -101,7 +109,7 @@ def find_holes(luma: NDArray, odds: NDArray, mixture: bool = True) -> list[Hole]
         field = cv2.warpAffine(
             odds, to_small, patch.shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
         )
-        if hole := _hole(_sharpened(patch, field, max(tall, wide)) if mixture else field, (rows, columns)):
+        if hole := _hole(_sharpened(patch, field, max(tall, wide)) if mixture else field, patch, (rows, columns)):
             holes.append(hole)
     return holes
 

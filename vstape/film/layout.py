@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.film.gauges import GAUGES
+from vstape.film.holes import Hole
 
 TALL_HOLES = 0.24
 """Hole height over the gap between holes is 0.2 on 16 mm and 0.5 on 8 mm, less where the border cuts them."""
@@ -87,3 +88,13 @@ def classify(boxes: NDArray, height: int, width: int) -> Layout | None:
     if layout and chosen == 2:
         layout.window[0] = width - layout.window[0] - layout.window[2]
     return layout
+
+
+def recognised(holes: list[Hole], height: int, width: int) -> tuple[Layout, list[Hole]] | None:
+    """A frame's layout and the holes that make it up. A lone hole must be a plain one, or any lamp would do."""
+    for tried in (holes, [hole for hole in holes if hole.plain]):
+        if layout := classify(np.array([hole.box for hole in tried]), height, width):
+            kept = [tried[member] for member in layout.members]
+            if len(kept) > 1 or kept[0].plain:
+                return layout, kept
+    return None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.film.holes import Hole
-from vstape.film.layout import Layout, classify
+from vstape.film.layout import Layout, classify, recognised
 
 
 def _agreed(moves: NDArray, tolerance: float) -> float:
@@ -56,11 +56,7 @@ class Template(NamedTuple):
 
 def survey(samples: list[list[Hole]], height: int, width: int) -> Template | None:
     """The template for a scan, given the holes in frames from all through it. None if too few have a gauge."""
-    found = [
-        (layout, [holes[member] for member in layout.members])
-        for holes in samples
-        if (layout := classify(np.array([hole.box for hole in holes]), height, width))
-    ]
+    found = [result for holes in samples if (result := recognised(holes, height, width))]
     for gauge, count in Counter(layout.gauge for layout, _ in found).most_common(1):
         if 4 * count < len(samples):
             break

@@ -8,7 +8,7 @@ import torch
 import vapoursynth as vs
 
 from vstape.film.holes import Hole, find_holes, painted
-from vstape.film.layout import classify
+from vstape.film.layout import recognised
 from vstape.filters.checks import check_clip
 from vstape.filters.graph import Plan, on_demand
 from vstape.filters.lanes import Lanes
@@ -41,9 +41,7 @@ def sprocket_mask(clip: vs.VideoNode, model: str | Path | None, device: str) -> 
 
     def plan(n: int, _: list[vs.VideoFrame]) -> Plan:
         def work(frames: list[vs.VideoFrame]) -> vs.VideoFrame:
-            holes = find(frames[1], n)
-            layout = classify(np.array([hole.box for hole in holes]), clip.height, clip.width)
-            kept = [holes[member] for member in layout.members] if layout else []
+            layout, kept = recognised(find(frames[1], n), clip.height, clip.width) or (None, [])
             frame = mask_frame(frames[0], painted(kept, (clip.height, clip.width)))
             frame.props["TapeGauge"] = layout.gauge if layout else "none"
             return frame

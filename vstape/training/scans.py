@@ -123,7 +123,9 @@ def scan(
     column = -gauge.inset - gauge.hole[0] / 2
     if name != "9.5mm" and dice.chance(0.4):
         letters = _print(dice, size, (column - left) / wide + weave[0], dice.uniform(0.6, 1.3) * gauge.hole[0] / pixel)
-        luma = luma.lerp(torch.tensor(light * (dice.uniform(0.3, 0.97) if base < 0.5 else 0.1)), letters)
+        luma = luma.lerp(
+            torch.tensor(light * (dice.uniform(0.3, 0.97) if base < 0.5 else 0.1)), letters.roll(round(weave[1]), 0)
+        )
     if name == "16mm" and not double and dice.chance(0.5):
         swing = 0.45 + 0.25 * dice.curve(rows, dice.scale(1, 6))[:, None]
         luma = luma.lerp(
@@ -145,6 +147,7 @@ def scan(
         holes = given[0]
     else:
         wear = dice.choice((0, 0.02)) * dice.texture(1, rows, columns, rows / 20, rows / 6)[0]
+        wear = wear.roll((round(weave[1]), round(weave[0])), (0, 1))
         holes = _box((-x.abs() if double else x) - column + wear, along + wear, shape, corner, pixel)
         if dice.chance(0.2):
             # The scanner's gate shades a sliver along the border.

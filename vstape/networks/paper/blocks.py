@@ -29,6 +29,10 @@ def _mlp(width: int) -> nn.Module:
 def _attend(q: Tensor, k: Tensor, v: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Multi-head attention on (..., token, channel). Returns (n, head, token, channel / heads)."""
     q, k, v = (part.flatten(0, -3).unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k, v))
+    if q.is_cpu and q.dtype == torch.bfloat16 and (bias is not None or q.shape[-1] > 16):
+        # For windows this small, torch's fused CPU kernel spends more time repacking bfloat16 than it saves.
+        scores = (q * q.shape[-1] ** -0.5) @ k.contiguous().mT
+        return (scores if bias is None else scores.add_(bias)).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None].to(q.dtype))
 
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 SIZES = {"352x288": (352, 288, 0), "720x576": (720, 576, 0), "720x576i": (720, 576, 1), "1920x1080": (1920, 1080, 0)}
@@ -74,6 +75,9 @@ def run(command: list[str | Path], cache: Path) -> tuple[str, float, float]:
 
 def source(kind: str, size: str, frames: int, folder: Path) -> Path:
     """Write a damaged tape, worn film or a scan, made from the test clips."""
+    path, (width, height, interlaced) = folder / f"{kind}-{size}.mkv", SIZES[size]
+    if path.exists():
+        return path
     import numpy as np
     import torch
     from bench import clips, floats, levels, load, to_clip
@@ -84,9 +88,6 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
     from vstape.training.scans import scan
     from vstape.training.wear import wear
 
-    path, (width, height, interlaced) = folder / f"{kind}-{size}.mkv", SIZES[size]
-    if path.exists():
-        return path
     truth = np.concatenate([load(name, min(frames, 48), width, height) for name in clips()[8:][: -(-frames // 48)]])[
         :frames
     ]
@@ -110,7 +111,9 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
 
 def measure(name: str, size: str, interface: str, frames: int, folder: Path) -> str:
     kind = "film" if "cratch" in name else "scan" if name in ("SprocketMask", "Overscan") else "tape"
-    path, cache = source(kind, size, frames, folder), folder / "cache"
+    # A child's peak memory starts from its parent's, so this process stays small.
+    with ProcessPoolExecutor(1) as maker:
+        path, cache = maker.submit(source, kind, size, frames, folder).result(), folder / "cache"
     shutil.rmtree(cache, ignore_errors=True)
     prelude, runs = PRELUDE.replace("SOURCE", repr(str(path))), 2 if name in ("Analyze", "Restore") else 1
     if interface == "plugin":

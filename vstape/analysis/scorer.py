@@ -1,17 +1,17 @@
 """CLIP, loaded only when something has to be scored."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from vstape.errors import TapeError
+from vstape.networks.blank import Uninitialised
 from vstape.networks.colour import Matrix, yuv_to_rgb
 
 # Section 8.1 of the TAPE paper.
@@ -32,15 +32,6 @@ PROMPTS = [
 
 _loading = threading.Lock()
 _loaded: LRUCache[tuple[str, torch.device], Any] = LRUCache(8)
-
-
-class _Uninitialised(TorchFunctionMode):
-    """Skips the random fill of weights that are about to be overwritten, which is most of the loading time."""
-
-    def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "").endswith(("uniform_", "normal_")):
-            return args[0] if args else kwargs["tensor"]
-        return func(*args, **(kwargs or {}))
 
 
 class Scorer:
@@ -86,7 +77,7 @@ class Scorer:
             )
         path = self._checkpoint(settings) if settings else self.weights
         levels = {key: settings[key] for key in ("mean", "std") if key in settings}
-        with _Uninitialised(), torch.inference_mode(False):
+        with Uninitialised(), torch.inference_mode(False):
             model = open_clip.create_model(self.architecture, path, force_preprocess_cfg=levels)
         model.eval().requires_grad_(False).visual.to(device, self.dtype)
         return model
@@ -97,6 +88,7 @@ class Scorer:
                 _loaded[self.identity, device] = self._create(device)
             return _loaded[self.identity, device]
 
+    @cached(LRUCache(8), lambda self, prompts, device: (self.identity, *prompts), threading.Lock())
     def embed_prompts(self, prompts: Sequence[str], device: torch.device) -> Tensor:
         """The ensemble's direction: the mean of the prompts' features, as a unit vector."""
         import open_clip

@@ -4,26 +4,21 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
 
 import torch
 from cachetools import LRUCache
-from threadpoolctl import ThreadpoolController
+
+from vstape.networks.cores import one_core
 
 RUN = 64
 """Consecutive frames that go to one GPU, so that their windows share its cached work."""
 PIXELS_IN_FLIGHT = 8_000_000
 
 
-@cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
-
-
 class Lanes:
     """Admits a few frames at a time. On the CPU each gets one core, and on a GPU a stream of its own.
 
-    One core a frame scales better than splitting small operations, and makes results independent of thread counts.
+    One core a frame makes results independent of thread counts.
 
     Args:
         devices: The CPU, or one or more GPUs.
@@ -46,9 +41,7 @@ class Lanes:
     def enter(self, number: int) -> Iterator[torch.device]:
         """Wait for a lane for frame `number`, and yield its device."""
         which = number // RUN % len(self.devices)
-        # Torch sets a thread's OpenMP count on first use. The limit below is also this thread's alone.
-        torch.get_num_threads()
-        with self._free[which], nullcontext() if self._heavy else _openmp().limit(limits=1), torch.inference_mode():
+        with self._free[which], nullcontext() if self._heavy else one_core(), torch.inference_mode():
             stream = self._streams[which].pop()
             try:
                 with torch.cuda.stream(stream) if stream else nullcontext():

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from vstape.errors import TapeError
 from vstape.files import replacing
+from vstape.networks.blank import Uninitialised
 from vstape.networks.lite.model import Lite, LiteConfig
 from vstape.networks.paper import download
 from vstape.networks.paper.model import PaperConfig, SwinUNet
@@ -37,10 +38,9 @@ def save(network: Any, path: Path) -> None:
 
 def _filled(kind: str, config: dict[str, Any], tensors: dict[str, Tensor]) -> Any:
     made, configured = KINDS[kind]
-    if not all(0 <= size <= (24 if name in ("shallow", "deep") else 4096) for name, size in config.items()):
+    if not all(0 <= size <= (24 if name in ("shallow", "deep") else 256) for name, size in config.items()):
         raise ValueError(f"its config, {config}, is out of range")
-    # Nothing is allocated for a config until the tensors are known to match it.
-    with torch.device("meta"):
+    with Uninitialised():
         network = made(configured(**config))
     wanted = network.state_dict()
     for name in sorted(wanted.keys() | tensors.keys()):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.linalg import solveh_banded
 from torch import Tensor
 
 DAMPING = 1e-3
 
 
 def _solve(bands: Tensor, right: Tensor) -> Tensor:
+    from scipy.linalg import solveh_banded
+
     # A batch of banded systems laid end to end is one banded system. It is too small and serial for a GPU.
     lower = bands.transpose(0, 1).flatten(1).numpy(force=True).astype(np.float64)
     solution = solveh_banded(lower, right.flatten(0, 1).numpy(force=True), lower=True, check_finite=False)

@@ -1,15 +1,18 @@
 """The Swin 3D and MRSFF blocks. Attribute names are those of the published checkpoint."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vstape.networks.cores import spread
 from vstape.networks.paper.windows import (
     APART,
     SIDE,
     TOKENS,
+    Windows,
     batches,
     merge,
     normalised,
@@ -34,6 +37,15 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, heads: int, bias: Tensor | None = N
         scores = (q * q.shape[-1] ** -0.5) @ k.contiguous().mT
         return (scores if bias is None else scores.add_(bias)).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None].to(q.dtype))
+
+
+def _each(run: Callable[..., None], layout: Windows, chunk: int | None, size: int, bias: Callable) -> None:
+    """Run on all the windows, about `chunk` values at a time, given how many values go with one window."""
+    if chunk:
+        spread(run, batches(layout, max(1, chunk // size), bias), layout.sources.device)
+    else:
+        for piece in batches(layout, None, bias):
+            run(*piece)
 
 
 def _joined(heads: Tensor) -> Tensor:
@@ -79,39 +91,38 @@ class SwinBlock(nn.Module):
     def needs(self, wanted: set[int], count: int) -> set[int]:
         return {frame for pair in self.pairs(count) if wanted & set(pair) for frame in pair} - {count}
 
+    def _pair(self, frames: Frames, pair: tuple[int, int], wanted: set[int], count: int, chunk: int | None) -> Frames:
+        present, asking = ([frame for frame in pair if frame in group] for group in (range(count), wanted))
+        like = frames[present[0]]
+        size, height, width, channels = like.shape
+        layout, position = windows(height, width, self.shifted, like.device), self.attn.position_bias()
+        tokens = torch.stack([partition(frames[frame], layout) for frame in present], 2)
+        output = torch.empty_like(tokens[:, :, : len(asking)])
+        rows = slice(pair.index(asking[0]) * TOKENS, (pair.index(asking[-1]) + 1) * TOKENS)
+        own = slice(present.index(asking[0]), present.index(asking[-1]) + 1)
+        wrapped = torch.arange(2 * TOKENS, device=like.device) * (pair[1] < pair[0]) // TOKENS
+
+        def masked(parted: Tensor) -> Tensor:
+            return (position + APART * (parted.repeat(2, 2) | (wrapped[:, None] != wrapped)))[:, rows].to(position)
+
+        def run(numbers: Tensor, bias: Tensor) -> None:
+            x = tokens.index_select(1, numbers)
+            qkv = self.attn.qkv(normalised(x, self.norm1, layout, numbers[:, None]))
+            keys = qkv[..., channels:]
+            if len(present) == 1:
+                blank = self.attn.qkv.bias[channels:].to(keys.dtype).expand_as(keys)
+                keys = torch.cat([keys, blank] if pair[1] == count else [blank, keys], 2)
+            k, v = keys.flatten(2, 3).chunk(2, -1)
+            attended = _attend(qkv[:, :, own, :, :channels].flatten(2, 3), k, v, self.attn.heads, bias)
+            x = x[:, :, own] + self.attn.proj(_joined(attended)).view(size, len(numbers), -1, TOKENS, channels)
+            output.index_copy_(1, numbers, x + self.mlp(self.norm2(x)))
+
+        _each(run, layout, chunk, 2 * TOKENS * channels, masked)
+        return {frame: merge(output[:, :, i], layout, like) for i, frame in enumerate(asking)}
+
     def forward(self, frames: Frames, wanted: set[int], count: int, chunk: int | None) -> Frames:
-        any_frame = next(iter(frames.values()))
-        size, height, width, channels = any_frame.shape
-        layout, position = windows(height, width, self.shifted, any_frame.device), self.attn.position_bias()
-        result: Frames = {}
-        for pair in self.pairs(count):
-            if not (asking := [slot for slot, frame in enumerate(pair) if frame in wanted]):
-                continue
-            present = [slot for slot, frame in enumerate(pair) if frame < count]
-            tokens = torch.stack([partition(frames[pair[slot]], layout) for slot in present], 2)
-            output = torch.empty_like(tokens[:, :, : len(asking)])
-            rows = slice(asking[0] * TOKENS, (asking[-1] + 1) * TOKENS)
-            own = slice(present.index(asking[0]), present.index(asking[-1]) + 1)
-            wrapped = torch.arange(2 * TOKENS, device=tokens.device) * (pair[1] < pair[0]) // TOKENS
-            seen = None
-            for numbers, parted in batches(layout, chunk and max(1, chunk // (2 * TOKENS * channels))):
-                if parted is not seen:
-                    bias, seen = (
-                        (position + APART * (parted.repeat(2, 2) | (wrapped[:, None] != wrapped)))[:, rows],
-                        parted,
-                    )
-                x = tokens.index_select(1, numbers)
-                qkv = self.attn.qkv(normalised(x, self.norm1, layout, numbers[:, None]))
-                keys = qkv[..., channels:]
-                if len(present) == 1:
-                    blank = self.attn.qkv.bias[channels:].to(keys.dtype).expand_as(keys)
-                    keys = torch.cat([blank, keys] if present[0] else [keys, blank], 2)
-                k, v = keys.flatten(2, 3).chunk(2, -1)
-                attended = _attend(qkv[:, :, own, :, :channels].flatten(2, 3), k, v, self.attn.heads, bias)
-                x = x[:, :, own] + self.attn.proj(_joined(attended)).view(size, len(numbers), -1, TOKENS, channels)
-                output.index_copy_(1, numbers, x + self.mlp(self.norm2(x)))
-            result |= {pair[slot]: merge(output[:, :, i], layout, any_frame) for i, slot in enumerate(asking)}
-        return result
+        parts = (self._pair(frames, pair, wanted, count, chunk) for pair in self.pairs(count) if wanted & set(pair))
+        return {frame: features for part in parts for frame, features in part.items()}
 
 
 class _AttentionPool(nn.Module):
@@ -175,18 +186,21 @@ class FusionBlock(nn.Module):
         guides = torch.cat([partition(reference, layout) for reference in references], 1)
         output = torch.empty_like(tokens)
         needed = torch.tensor([frame in wanted for frame in range(count)], device=tokens.device)
-        seen = None
-        for groups, parted in batches(layout, chunk and max(1, chunk // (2 * count * TOKENS * channels))):
+
+        def run(groups: Tensor, bias: Tensor) -> None:
             if len(wanted) < count:
                 groups = groups[needed[self._items(groups, count, total) // total].any(1)]
                 if not len(groups):
-                    continue
-            if parted is not seen:
-                bias, seen = (position + APART * parted).repeat(1, count, 1), parted
+                    return
             own, others = self._items(groups, count, total), self._items(groups, len(references), total)
             x = tokens.index_select(1, own.flatten()).unflatten(1, own.shape)
             r = guides.index_select(1, others.flatten()).unflatten(1, others.shape)
             q, r = normalised(x, self.norm_q, layout, own % total), normalised(r, self.norm_kv, layout, others % total)
             x = x + self.attn(q.flatten(0, 1), r.flatten(0, 1), bias, self.published).unflatten(0, (size, -1))
             output.index_copy_(1, own.flatten(), (x + self.mlp(self.norm2(x))).flatten(1, 2))
+
+        def masked(parted: Tensor) -> Tensor:
+            return (position + APART * parted).repeat(1, count, 1).to(position)
+
+        _each(run, layout, chunk, 2 * count * TOKENS * channels, masked)
         return {frame: merge(output[:, frame * total : (frame + 1) * total], layout, frames[0]) for frame in wanted}

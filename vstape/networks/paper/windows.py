@@ -1,6 +1,6 @@
 """Swin's shifted windows as index tables, so that nothing is padded, rolled or masked at full size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,11 +47,12 @@ def windows(height: int, width: int, shifted: bool, device: torch.device) -> Win
         return Windows(sources.to(device), None if real.all() else real.to(device), places.to(device), kinds)
 
 
-def batches(layout: Windows, most: int | None) -> Iterator[tuple[Tensor, Tensor]]:
-    """Runs of at most `most` windows that share a mask, with that mask."""
+def batches(layout: Windows, most: int | None, bias: Callable[[Tensor], Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+    """Runs of at most `most` windows that share a mask, each with the `bias` for that mask."""
     for members, parted in layout.kinds:
+        shared = bias(parted)
         for run in members.split(most or len(members)):
-            yield run, parted
+            yield run, shared
 
 
 def normalised(tokens: Tensor, norm: nn.Module, layout: Windows, numbers: Tensor) -> Tensor:
@@ -71,8 +72,8 @@ def merge(tokens: Tensor, layout: Windows, like: Tensor) -> Tensor:
 
 def offset_table(*sides: int) -> Tensor:
     """For each pair of tokens in a window, the row of the position bias for query minus key."""
-    positions = torch.cartesian_prod(*(torch.arange(side, device="cpu") for side in sides))
-    rows = torch.zeros((), dtype=torch.long, device="cpu")
+    positions = torch.cartesian_prod(*(torch.arange(side) for side in sides))
+    rows = torch.zeros((), dtype=torch.long)
     for axis, side in enumerate(sides):
         rows = rows * (2 * side - 1) + positions[:, None, axis] - positions[:, axis] + side - 1
     return rows

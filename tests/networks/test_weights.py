@@ -9,6 +9,7 @@ import torch
 
 from vstape.errors import TapeError
 from vstape.networks import weights
+from vstape.networks.blank import Uninitialised
 from vstape.networks.lite.model import Lite
 from vstape.networks.paper import download
 
@@ -116,3 +117,10 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(server, tmp_path, 
         weights.load("paper", Lite)
     assert f"save {download.URL} as {tmp_path / 'models' / 'checkpoint.pth'}" in str(caught.value)
     assert not list((tmp_path / "models").iterdir())
+
+
+def test_skipping_the_random_fill_leaves_no_leftover_memory():
+    tensor = torch.full((8,), 1e9)
+    with Uninitialised():
+        tensor.normal_()
+    assert not tensor.any()

@@ -11,5 +11,8 @@ class Uninitialised(TorchFunctionMode):
 
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "").endswith(("uniform_", "normal_")):
-            return args[0] if args else kwargs["tensor"]
+            tensor = args[0] if args else kwargs["tensor"]
+            # A truncated normal draws until its values are in range, which leftover memory may never be.
+            tensor.detach().zero_()
+            return tensor
         return func(*args, **(kwargs or {}))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,72 +10,49 @@ from numpy.typing import NDArray
 
 from vstape.film.holes import Hole
 from vstape.film.layout import Layout, classify, recognised
-
-
-def _agreed(moves: NDArray, tolerance: float) -> float:
-    """The mean of the edges that moved together. NaN if there are none, as when one of two is torn."""
-    moves = moves[~np.isnan(moves)]
-    if not len(moves):
-        return np.nan
-    agreeing = moves[abs(moves - np.median(moves)) < tolerance]
-    return float(agreeing.mean()) if 2 * len(agreeing) > len(moves) else np.nan
+from vstape.film.tracking import Tracker
 
 
 class Template(NamedTuple):
     """Where a scan's holes usually are."""
 
     layout: Layout
-    boxes: NDArray
-    edges: NDArray
-    height: int
+    tracker: Tracker
+    usual: NDArray
+    """The tracker's offset for a frame in the usual place."""
 
-    def _matched(self, holes: list[Hole]) -> NDArray:
-        edges = np.full_like(self.edges, np.nan)
-        for hole in holes:
-            distances = abs(self.boxes - hole.box).max(1)
-            if distances.min() < 0.1 * self.height:
-                edges[distances.argmin()] = hole.edges
-        return edges
-
-    def offset(self, holes: list[Hole]) -> NDArray:
-        """How far right and down these holes lie, with NaN for an axis on which they do not tell."""
-        moves = self._matched(holes) - self.edges
-        tolerance, sizes = 0.002 * self.height + 0.3, self.boxes[:, 2:] - self.boxes[:, :2]
-        result = []
-        for axis in (0, 1):
-            leading, trailing = moves[:, axis], moves[:, axis + 2]
-            middles = (leading[:, None] + trailing) / 2
-            # Where the border leaves only a sliver, its ends are the hole's round corners. They spread and close
-            # as the film weaves the other way, so only their midpoint holds: one hole's if possible, else two holes'.
-            if sizes[:, 1 - axis].min() < 0.06 * self.height and not np.isnan(middles).all():
-                pairs = middles.ravel() if np.isnan(middles.diagonal()).all() else middles.diagonal()
-                result.append(_agreed(pairs, tolerance))
-            else:
-                result.append(_agreed(np.concatenate([leading, trailing]), tolerance))
-        return np.array(result)
+    def offset(self, luma: NDArray) -> NDArray:
+        """How far right and down a frame lies, with NaN for an axis on which its holes do not tell."""
+        return self.tracker.offset(luma) - self.usual
 
 
-def survey(samples: list[list[Hole]], height: int, width: int) -> Template | None:
+def _matched(boxes: NDArray, holes: list[Hole], height: int) -> NDArray:
+    """For each box, the edges of the hole at about that place, or NaN."""
+    edges = np.full_like(boxes, np.nan)
+    for hole in holes:
+        distances = abs(boxes - hole.box).max(1)
+        if distances.min() < 0.1 * height:
+            edges[distances.argmin()] = hole.edges
+    return edges
+
+
+def survey(samples: dict[int, list[Hole]], luma: Callable[[int], NDArray], height: int, width: int) -> Template | None:
     """The template for a scan, given the holes in frames from all through it. None if too few have a gauge."""
-    found = [result for holes in samples if (result := recognised(holes, height, width))]
-    for gauge, count in Counter(layout.gauge for layout, _ in found).most_common(1):
+    found = [(number, *result) for number, holes in samples.items() if (result := recognised(holes, height, width))]
+    for gauge, count in Counter(layout.gauge for _, layout, _ in found).most_common(1):
         if 4 * count < len(samples):
             break
-        found = [(layout, holes) for layout, holes in found if layout.gauge == gauge]
-        windows = np.array([layout.window for layout, _ in found])
-        layout, holes = found[abs(windows - np.median(windows, 0)).sum(1).argmin()]
-        first = Template(
-            layout, np.array([hole.box for hole in holes]), np.array([hole.edges for hole in holes]), height
-        )
-        offsets = np.array([first.offset(holes) for _, holes in found])
+        found = [sample for sample in found if sample[1].gauge == gauge]
+        windows = np.array([layout.window for _, layout, _ in found])
+        typical, layout, holes = found[abs(windows - np.median(windows, 0)).sum(1).argmin()]
+        tracker, boxes = Tracker(luma(typical), holes), np.array([hole.box for hole in holes])
+        offsets = np.array([tracker.offset(luma(number)) for number, _, _ in found])
+        seen = np.array([_matched(boxes, holes, height) for _, _, holes in found]) - np.tile(offsets, 2)[:, None]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             # Edges that the border cuts are NaN in every sample.
-            usual = np.tile(np.nan_to_num(np.nanmedian(offsets, 0)), 2)
-            edges = usual + np.nanmedian(
-                np.array([first._matched(holes) for _, holes in found]) - np.tile(offsets, 2)[:, None], 0
-            )
-        boxes = np.where(np.isnan(edges), first.boxes, edges)
-        return Template(classify(boxes, height, width) or layout, boxes, edges, height)
+            usual = np.nan_to_num(np.nanmedian(offsets, 0))
+            edges = np.nanmedian(seen, 0) + np.tile(usual, 2)
+        return Template(classify(np.where(np.isnan(edges), boxes, edges), height, width) or layout, tracker, usual)
     return None
 
 

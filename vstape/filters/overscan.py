@@ -12,6 +12,7 @@ from vstape.errors import TapeError
 from vstape.film.holes import Hole, painted
 from vstape.film.registration import followed, survey
 from vstape.filters.graph import Plan, Step, entry, ledger, on_demand
+from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture
 from vstape.filters.sprockets import Finder
 from vstape.networks.devices import CPU
@@ -20,6 +21,10 @@ SAMPLES = 15
 REACH = 8
 """How many frames away a frame with torn holes looks for its place."""
 MULTIPLE = 4
+
+
+def _luma(frame: vs.VideoFrame) -> NDArray:
+    return Picture(frame, CPU).luma().numpy()
 
 
 def _fitted(window: NDArray, clip: vs.VideoNode) -> NDArray:
@@ -44,13 +49,14 @@ def _drawn(frame: vs.VideoFrame, holes: list[Hole], window: list[float]) -> vs.V
 def cropped(clip: vs.VideoNode, steady: bool, show: bool, model: str | Path | None, device: str) -> vs.VideoNode:
     find = Finder(clip, model, device)
     numbers = sorted({(2 * i + 1) * clip.num_frames // (2 * SAMPLES) for i in range(SAMPLES)})
-    template = survey([find(clip.get_frame(number), 0) for number in numbers], clip.height, clip.width)
+    samples = {number: find(clip.get_frame(number), 0) for number in numbers}
+    template = survey(samples, lambda number: _luma(clip.get_frame(number)), clip.height, clip.width)
     if template is None:
         raise TapeError(
             f"found no sprocket holes of 16 mm, 9.5 mm, 8 mm or Super 8 film in {len(numbers)} frames across the clip; "
             "give it the uncropped scan, with the film running up or down"
         )
-    gauge = template.layout.gauge
+    gauge, lanes = template.layout.gauge, Lanes([CPU], clip.width * clip.height // 16 + 1)
     left, top, width, height = _fitted(template.layout.window, clip).tolist()
     fixed = clip.std.CropAbs(width, height, left, top)
     # Film has no fields, whatever the scan's flag says.
@@ -73,7 +79,11 @@ def cropped(clip: vs.VideoNode, steady: bool, show: bool, model: str | Path | No
         )
 
     def measure(n: int, _: list[vs.VideoFrame]) -> Step:
-        return [(clip, n)], lambda frames: template.offset(find(frames[0], n))
+        def work(frames: list[vs.VideoFrame]) -> NDArray:
+            with lanes.enter(n):
+                return template.offset(_luma(frames[0]))
+
+        return [(clip, n)], work
 
     shape = clip if show else fixed
     if not steady:

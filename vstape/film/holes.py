@@ -85,8 +85,11 @@ def _hole(field: NDArray, luma: NDArray, area: tuple[slice, slice]) -> Hole | No
     right, bottom = _leading_edge(field[:, ::-1], pixels[:, ::-1]), _leading_edge(field[::-1].T, pixels[::-1].T)
     limits = np.array([area[1].start, area[0].start, area[1].stop, area[0].stop])
     edges = limits + np.array([left, top, -right, -bottom])
-    box, (low, high) = np.where(np.isnan(edges), limits, edges), np.quantile(luma[pixels][::7], (0.2, 0.8))
-    plain = pixels.sum() > 0.85 * np.prod(box[2:] - box[:2]) and high - low < 0.05
+    box, core = np.where(np.isnan(edges), limits, edges), cv2.erode(pixels.view(np.uint8), None, iterations=2)
+    low, high = np.quantile(luma[core.view(bool) if core.any() else pixels][::7], (0.2, 0.8))
+    # A sliver at the border is mostly round corners.
+    sliver = np.isnan(edges).any() and np.ptp(box[2:] - box[:2]) > 4 * min(box[2:] - box[:2])
+    plain = pixels.sum() > (0.7 if sliver else 0.85) * np.prod(box[2:] - box[:2]) and high - low < 0.05
     return Hole(box, edges, area, pixels, bool(plain))
 
 

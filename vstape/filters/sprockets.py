@@ -33,7 +33,12 @@ class Finder:
             luma = Picture(frame, CPU).luma().numpy()
             small = torch.from_numpy(cv2.resize(luma, SIZE[::-1], interpolation=cv2.INTER_AREA))
             odds = self._networks[where](small[None, None].to(where))[0, 0].numpy(force=True)
-            return find_holes(luma, np.ascontiguousarray(odds), mixture)
+            holes = find_holes(luma, np.ascontiguousarray(odds), mixture)
+            if any(hole.plain for hole in holes) and not recognised(holes, *luma.shape):
+                # One sure hole makes a doubtful partner likely.
+                wider = np.where(cv2.dilate((odds > 0).view(np.uint8), None, iterations=4), odds, odds + 4)
+                return find_holes(luma, wider, mixture)
+            return holes
 
 
 def sprocket_mask(clip: vs.VideoNode, model: str | Path | None, device: str) -> vs.VideoNode:

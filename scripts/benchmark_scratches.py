@@ -71,7 +71,7 @@ def quality(folder: str, every: int, compare: bool) -> None:
 
 def speed() -> None:
     truth = floats(np.concatenate([load(path, 20) for path in clips()[::6]]))
-    parts = [wear(run, Dice("speed", i), scratches=7, blotches=20) for i, run in enumerate(truth.split(10))]
+    parts = [wear(run, Dice("speed", i), scratches=9, blotches=28) for i, run in enumerate(truth.split(10))]
     masks = np.concatenate([covered for _, covered in parts])
     clip, mask = stored(to_clip(np.concatenate([levels(worn) for worn, _ in parts]))), stored(gray(masks))
     clip.tape.Descratch().get_frame(0)

@@ -48,6 +48,24 @@ PATH = _OFFSETS[np.argsort(((_OFFSETS - 3.5) ** 2).sum(1), kind="stable")]
 
 
 @kernel
+def _products(rows: NDArray) -> NDArray:
+    """`rows @ rows.T` for a multiple of 4 rows. BLAS would start threads that fight with VapourSynth's."""
+    result = np.empty((len(rows), len(rows)), np.float32)
+    for i in range(0, len(rows), 4):
+        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        for j in range(0, i + 4, 2):
+            p, q = rows[j], rows[j + 1]
+            # Eight sums at once stay in registers and share their loads.
+            ap = bp = cp = dp = aq = bq = cq = dq = np.float32(0)
+            for k in range(len(a)):
+                ap, bp, cp, dp = ap + a[k] * p[k], bp + b[k] * p[k], cp + c[k] * p[k], dp + d[k] * p[k]
+                aq, bq, cq, dq = aq + a[k] * q[k], bq + b[k] * q[k], cq + c[k] * q[k], dq + d[k] * q[k]
+            for n, value in enumerate((ap, aq, bp, bq, cp, cq, dp, dq)):
+                result[i + n // 2, j + n % 2] = result[j + n % 2, i + n // 2] = value
+    return result
+
+
+@kernel
 def statistics(frames: NDArray, usable: NDArray, top: int, left: int, needs: int) -> tuple[NDArray, NDArray, float]:
     """The mean and scatter of the stencil's values near a tile, and the effective number of samples.
 
@@ -58,25 +76,30 @@ def statistics(frames: NDArray, usable: NDArray, top: int, left: int, needs: int
         usable: For each pixel, bit f is set where the stencil in frame f holds no marked pixel.
         needs: The bits that a sample must have.
     """
-    samples, weights = np.zeros((HISTORY, len(TAPS)), np.float32), np.zeros(HISTORY, np.float32)
     _, bands, height, width = frames.shape
-    flat = frames.ravel()
-    steps = ((TAPS[:, 0] * bands + TAPS[:, 1]) * height + TAPS[:, 2]) * width + TAPS[:, 3]
+    places, weights = np.zeros(HISTORY, np.uint64), np.zeros(HISTORY, np.float32)
     count, weight = 0, 1.0
     for i in range(len(PATH)):
         y, x = top + PATH[i, 0], left + PATH[i, 1]
         if 0 <= y < height and 0 <= x < width and usable[y, x] & needs == needs:
-            for tap in range(len(TAPS)):
-                samples[count, tap] = flat[np.uint64(y * width + x + steps[tap])]
-            weights[count] = weight
+            places[count], weights[count] = (y - MARGIN) * width + x - MARGIN, weight
             weight *= FORGETTING
             count += 1
             if count == HISTORY:
                 break
-    total = float(weights.sum())
-    mean = np.dot(weights, samples) / np.float32(max(total, 1e-9))
-    for i in range(count):
-        root = np.sqrt(weights[i])
-        for tap in range(len(TAPS)):
-            samples[i, tap] = (samples[i, tap] - mean[tap]) * root
-    return mean, samples.T @ samples, total
+    total, roots = float(weights.sum()), np.sqrt(weights)
+    samples, mean = np.zeros((-(-len(TAPS) // 4) * 4, HISTORY), np.float32), np.zeros(len(TAPS), np.float32)
+    for tap in range(len(TAPS)):
+        frame, band, down, across = TAPS[tap]
+        flat, row = (
+            frames.ravel()[((frame * bands + band) * height + down + MARGIN) * width + across + MARGIN :],
+            samples[tap],
+        )
+        level = np.float32(0)
+        for i in range(count):
+            row[i] = flat[places[i]]
+            level += row[i] * weights[i]
+        mean[tap] = level = level / np.float32(max(total, 1e-9))
+        for i in range(count):
+            row[i] = (row[i] - level) * roots[i]
+    return mean, _products(samples), total

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vstape.networks.cores import spread
+from vstape.networks.cores import scratch, spread
 from vstape.networks.paper.windows import (
     APART,
     SIDE,
@@ -32,10 +32,15 @@ def _mlp(width: int) -> nn.Module:
 def _attend(q: Tensor, k: Tensor, v: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Multi-head attention on (..., token, channel). Returns (n, head, token, channel / heads)."""
     q, k, v = (part.flatten(0, -3).unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k, v))
-    if q.is_cpu and q.dtype == torch.bfloat16 and (bias is not None or q.shape[-1] > 16):
+    if q.is_cpu and q.dtype == torch.bfloat16 and torch.is_inference_mode_enabled():
         # For windows this small, torch's fused CPU kernel spends more time repacking bfloat16 than it saves.
-        scores = (q * q.shape[-1] ** -0.5) @ k.contiguous().mT
-        return (scores if bias is None else scores.add_(bias)).softmax(-1) @ v
+        keys = (k if k.mT.is_contiguous() else k.contiguous()).mT
+        scores = torch.matmul(q * q.shape[-1] ** -0.5, keys, out=scratch(*q.shape[:-1], k.shape[-2]))
+        # Bfloat16 has the range to do without softmax's search for the maximum, unless the totals say otherwise.
+        weights = (scores if bias is None else scores.add_(bias)).exp_()
+        totals = weights.sum(-1, keepdim=True)
+        if totals.min() > 1e-25 and totals.max() < 1e25:
+            return (v.mT @ weights.mT).div_(totals.mT).mT
     return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None].to(q.dtype))
 
 
@@ -139,9 +144,9 @@ class _AttentionPool(nn.Module):
         sets = sets + self.pos_embedding.to(sets.dtype)
         mean = sets.mean(1, keepdim=True)
         keys = (torch.cat([mean, sets], 1) if with_mean else sets).flatten(1, 2)
-        return self.out_proj(
-            _joined(_attend(self.q_proj(mean[:, 0]), self.k_proj(keys), self.v_proj(keys), self.heads))
-        )
+        # Channels first, each head is one block and needs no copy. A bias on every key changes nothing.
+        k, v = ((layer.weight.expand(len(keys), -1, -1) @ keys.mT).mT for layer in (self.k_proj, self.v_proj))
+        return self.out_proj(_joined(_attend(self.q_proj(mean[:, 0]), k, v, self.heads)) + self.v_proj.bias)
 
 
 class _CrossAttention(_Positioned):

@@ -51,8 +51,7 @@ def lite(device: torch.device, dtype: torch.dtype, fields: int) -> Callable[[], 
     def step() -> torch.Tensor:
         raw = View(pictures[3].to(device), fields)
         centre = View(raw.picture, fields, network.shifts(raw, guides[:2], guides[4:]))
-        views = [guide.view for guide in guides]
-        return centre.picture + network.correct(centre, views[:4], views[4:])
+        return network.repair(raw, centre, guides[:4], guides[4:])[0]
 
     return step
 

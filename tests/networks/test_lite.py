@@ -11,7 +11,7 @@ from vstape.networks.devices import choose_dtype
 from vstape.networks.lite import motion
 from vstape.networks.lite.lines import slide
 from vstape.networks.lite.model import Lite, nearest
-from vstape.networks.lite.solver import _Banded
+from vstape.networks.lite.solver import _Banded, _on_device
 from vstape.networks.lite.view import Guide, View
 from vstape.networks.tiles import explaining_memory, tiled
 from vstape.training.footage import to_float
@@ -38,6 +38,20 @@ def test_the_banded_solver_has_the_right_gradient():
     assert torch.autograd.gradcheck(
         _Banded.apply, (bands.requires_grad_(), torch.rand(1, 7, 2, dtype=torch.float64, requires_grad=True))
     )
+
+
+def test_the_gpus_solver_agrees_with_the_cpus():
+    torch.manual_seed(0)
+    bands, right = torch.rand(1, 3, 40) + torch.tensor([[4], [0], [0]]), torch.rand(1, 40, 2)
+    assert torch.allclose(_on_device(bands, right), _Banded.apply(bands, right), atol=1e-6)
+
+
+def test_the_steadier_finds_a_slow_bend_in_a_pan():
+    frames, bend = to_float(torch.from_numpy(pan(5, 384, 256))), (torch.arange(256) / 25).sin()
+    jitter = torch.from_numpy(np.random.default_rng(0).normal(0, 3, 256)).float()
+    raw, guides = View(slide(frames[2], -jitter - bend), 1), [Guide(View(frames[2 + n], 1), n) for n in (-1, 1, -2, 2)]
+    steadied, _ = weights.load("lite", Lite).steadied(raw, View(raw.picture, 1, jitter), guides, guides[:2])
+    assert (steadied.shifts - jitter - bend).abs().mean() < 0.4 * bend.abs().mean()
 
 
 @pytest.mark.parametrize("speed", [1, 13, 40])

@@ -88,6 +88,7 @@ def changed(output, start):
     [
         (["lite"], "fusion"),
         (["lite", "--part", "aligner"], "aligner"),
+        (["lite", "--part", "steadier"], "steadier"),
         (["scratches"], "write"),
         (["sprockets"], "head"),
     ],

@@ -62,7 +62,9 @@ def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", type=Path, help="the .safetensors file to write")
     parser.add_argument("--model", default="lite", help="lite, paper, scratches, sprockets or a file to start from")
     parser.add_argument("--fresh", action="store_true", help="start from new weights of that kind")
-    parser.add_argument("--part", choices=("fusion", "aligner"), default="fusion", help="which half of the lite model")
+    parser.add_argument(
+        "--part", choices=("aligner", "steadier", "fusion"), default="fusion", help="which part of the lite model"
+    )
     parser.add_argument("--steps", type=count, default=5000, help="default: %(default)s")
     parser.add_argument("--rate", type=float, help="the learning rate (default: one that suits the model)")
     parser.add_argument("--batch", type=count, help="examples in a step (default: as many as suit the model)")

@@ -81,14 +81,16 @@ class LiteRunner:
 
                 return self.straightened.get((window[position], fields), device, make)
 
-            centre, *neighbours = map(straight, range(len(window)))
+            centre, *views = [*map(straight, range(len(window))), *raw[len(window) :]]
+            guides = [Guide(view, other - number) for view, other in zip(views, numbers[1:], strict=True)]
             with explaining_memory(device, self.tile or max(centre.picture.shape), 600):
-                repaired = self.networks[device].correct(centre, neighbours, raw[len(window) :], self.tile)
+                near = len(window) - 1
+                repaired, shifts = self.networks[device].repair(raw[0], centre, guides[:near], guides[near:], self.tile)
             area = slice(None), slice(self.top, None), slice(self.clip.width)
-            repaired = repaired.add_(centre.picture)[area]
+            repaired = repaired[area]
             if mask is not None and centre.moved:
                 # A patch must match the rest of its line, which stays where it was captured.
-                repaired = slide(repaired, -centre.shifts[self.top :] * (mask.float().mean(1) < 0.5))
+                repaired = slide(repaired, -shifts[self.top :] * (mask.float().mean(1) < 0.5))
             return repaired - raw[0].picture[area]
 
         return [*((self.clip, other) for other in numbers), *((self.shifts, other) for other in window)], propose

@@ -1,11 +1,11 @@
-"""Training tasks for the two halves of the default model."""
+"""Training tasks for the three parts of the default model."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
-from vstape.networks.lite.fusion import assemble
+from vstape.networks.lite import drift
 from vstape.networks.lite.lines import slide
 from vstape.networks.lite.model import Lite
 from vstape.networks.lite.view import View
@@ -26,7 +26,7 @@ class AlignerTask(Replay[Lite]):
 
     def examples(self, dice: Dice) -> list[Example]:
         take = shoot(
-            self.passages, dice.getrandbits(48), dice.randint(6, 10), (256, dice.choice((384, 512, 704))), self.device
+            self.passages, dice.getrandbits(48), dice.randint(6, 10), (288, dice.choice((320, 448, 640))), self.device
         )
         examples: list[Example] = []
         for number, frame in enumerate(take.played):
@@ -45,6 +45,60 @@ class AlignerTask(Replay[Lite]):
         costs = torch.log1p(errors.square() / 0.5) + 0.3 * torch.log1p((errors - errors.roll(1, -1)).square() / 0.5)
         by_round = ((costs * weights).mean(-1) + 0.002).sqrt().mean(-1)
         return by_round[-1] + 0.2 * by_round[:-1].sum()
+
+
+def _straightened(model: Lite, take: Take) -> list[View]:
+    return [View(v.picture, v.fields, model.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
+
+
+def _varied(cells: Tensor, rows: Tensor, errors: Tensor, weights: Tensor, dice: Dice) -> Example:
+    """Mirror and scale a batch's motion, which makes much more of a few takes."""
+    signs, gains = dice.normal(len(cells)).sign(), (dice.normal(len(cells)) * 0.2).exp()
+    flip = dice.chance(0.4)
+    across, down = (factor.to(rows) for factor in (signs * gains, -gains if flip else gains))
+    cells = torch.where(across.view(-1, 1, 1, 1, 1) < 0, cells.flip(-1), cells).float()
+    cells[:, 1:, :2] *= torch.stack([across, down], 1)[:, None, :, None, None]
+    rows[:, :, :3] *= torch.stack([across, down.abs(), down.abs()], 1)[:, None, :, None]
+    errors = errors * across[:, None]
+    return (
+        (cells.flip(-2), rows.flip(-1), errors.flip(-1), weights.flip(-1)) if flip else (cells, rows, errors, weights)
+    )
+
+
+class SteadierTask(Replay[Lite]):
+    """Learns what the model's own aligner leaves."""
+
+    batch, capacity, reuse = 12, 20_000, 16
+
+    def optimisers(self) -> list[Optimizer]:
+        return muon(self.model.steadier, self.rate)
+
+    def examples(self, dice: Dice) -> list[Example]:
+        size = 384, dice.choice((448, 512, 640))
+        take = shoot(self.passages, dice.getrandbits(48), dice.randint(9, 14), size, self.device)
+        if all(frame.shifts.abs().max() < 1 for frame in take.played) and dice.chance(0.7):
+            return []
+        views = _straightened(self.model, take)
+        examples: list[Example] = []
+        for number, (view, frame) in enumerate(zip(views, take.played, strict=True)):
+            neighbours, references = take.guides(number, views)
+            if view.moved and (guides := [guide.view for guide in neighbours + references]):
+                cells, rows = drift.gather(view, neighbours, references, view.flow_to(guides, 2))
+                weights = take.truth[number, 0].diff().square().mean(1) * frame.intact.to(rows).square()
+                # Other damage hides a small bend, and on a sound frame nothing does.
+                floor = rows.new_tensor(1e-4 if frame.shifts.any() else 1e-5)
+                examples.append((cells.half(), rows, frame.shifts.to(rows) - view.shifts, weights, floor))
+        return examples
+
+    def loss(self, step: int) -> Tensor:
+        cells, rows, errors, weights, floor = self.draw(step)
+        cells, rows, errors, weights = _varied(cells, rows, errors, weights, Dice("varied", self.seed, step))
+        bends = torch.cat(self.model.steadier(cells, rows))
+        whole, woven = (drift.by_line(bends, fields, errors.shape[1]).view(-1, *errors.shape) for fields in (1, 2))
+        left = errors - torch.where(rows[:, 0, 3, :1] > 1.5, woven, whole)
+        # About the picture's error in decibels.
+        by_round = 10 * ((weights * left.square() / (1 + left.abs() / 2.5)).mean(-1) + floor).log10().mean(-1)
+        return by_round[-1] + 0.3 * by_round[:-1].sum()
 
 
 def _achievable(take: Take, number: int, shifts: Tensor) -> Tensor:
@@ -66,11 +120,10 @@ class FusionTask(Replay[Lite]):
     def examples(self, dice: Dice) -> list[Example]:
         (tall, wide), height, width = self.patch, 192, 384
         take = shoot(self.passages, dice.getrandbits(48), dice.randint(6, 10), (height, width), self.device)
-        views = [View(v.picture, v.fields, self.model.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
+        views = _straightened(self.model, take)
         examples: list[Example] = []
-        for number, view in enumerate(views):
-            neighbours = [views[other] for other in take.neighbours[number]]
-            cells = assemble(view, neighbours, [take.views[other] for other in take.references[number]], self.dtype)
+        for number, raw in enumerate(take.views):
+            view, cells = self.model.cells(raw, views[number], *take.guides(number, views), self.dtype)
             wanted = _achievable(take, number, view.shifts) - view.picture
             # Favour patches with something to repair, and those whose guides tempt the network to do harm.
             need = F.avg_pool2d(wanted.square().mean(0, keepdim=True), self.patch).sqrt()

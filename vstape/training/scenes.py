@@ -21,7 +21,7 @@ def _film(passage: Tensor, dice: Dice, times: list[float], size: tuple[int, int]
     step = min(dice.choice((1, 1, 1, 2, 3)) * fields, (count - 1) / max(times[-1], 1))
     first = dice.uniform(0, count - 1 - step * times[-1])
     fits = min(full_height / height, full_width / width)
-    still = count > 1 and fits >= 1 and dice.chance(0.4)
+    still = count > 1 and fits >= 1 and dice.chance(0.6)
     zoom = 1 if still else min(fits * 0.95, dice.scale(0.85, 1.7))
     centre = [
         dice.uniform(-0.5, 0.5) * (whole - zoom * part) for whole, part in ((full_width, width), (full_height, height))
@@ -139,14 +139,38 @@ def _record(frames: Tensor, dice: Dice) -> None:
         frames[:, :1] += dice.uniform(0.2, 1) * (frames[:, :1] - blur(blur(frames[:, :1], 0.8), 0.8, -2))
 
 
+def _times(dice: Dice, count: int, fields: int) -> list[float]:
+    """When each field was shot. Film and cartoons hold their frames, and captures drop some."""
+    times = [i / fields for i in range(count * fields)]
+    if dice.chance(0.14):
+        rate, phase = dice.choice((0.5, 0.5, 0.4, 0.8) if fields == 1 else (1, 1, 0.8, 0.5)), dice.random()
+        return [math.floor(time * rate + phase) / rate for time in times]
+    dropped = dice.randrange(count) if dice.chance(0.05) else count
+    return [time + (time >= dropped) for time in times]
+
+
+def _bob(frames: Tensor, dice: Dice) -> None:
+    """Keep one field of each frame, by turns, and fill in the other."""
+    sharpness = dice.choice((0, 1 / 16, 1 / 8))
+    for i, frame in enumerate(frames):
+        y = F.pad(frame[None], (0, 0, 3, 3), mode="reflect")[0]
+        filled = (y[:, 2:-4] + y[:, 4:-2]) * (0.5 + sharpness) - (y[:, :-6] + y[:, 6:]) * sharpness
+        frame[:, i % 2 :: 2] = filled[:, i % 2 :: 2]
+
+
 def scene(passages: list[Tensor], dice: Dice, count: int, size: tuple[int, int], interlaced: bool) -> Tensor:
     """Make `count` consecutive clean YUV frames, (count, 3, height, width)."""
     fields = 2 if interlaced else 1
-    times = [i / fields for i in range(count * fields)]
+    times, separated = _times(dice, count, fields), not interlaced and count > 1 and dice.chance(0.08)
     clips = [passage for passage in passages if len(passage) > 1]
-    frames = _film(dice.choice(clips if clips and dice.chance(0.5) else passages), dice, times, size, fields)
+    passage = dice.choice(clips if clips and dice.chance(0.6) else passages)
+    frames = _film(passage, dice, times, (size[0] * (1 + separated), size[1]), fields)
     for _ in range(dice.choice((0, 1, 2, 4, 7))):
         _paste(frames, _sprite(passages, dice, size[1]), dice, times, fields)
+    if separated:
+        frames = torch.stack([frame[:, i % 2 :: 2] for i, frame in enumerate(frames)])
+    elif not interlaced and count > 1 and dice.chance(0.08):
+        _bob(frames, dice)
     _grade(frames, dice)
     _record(frames, dice)
     # Reversing time also gives the other field order.

@@ -14,7 +14,7 @@ from vstape.networks.scratches import ScratchConfig, ScratchNet
 from vstape.networks.sprockets import SprocketNet
 from vstape.training import paper, sprockets
 from vstape.training.footage import media_files, paired_files, read
-from vstape.training.lite import AlignerTask, FusionTask
+from vstape.training.lite import AlignerTask, FusionTask, SteadierTask
 from vstape.training.loop import fit
 from vstape.training.scratches import ScratchTask
 
@@ -24,6 +24,7 @@ FRESH = {
     "scratches": lambda: ScratchNet(ScratchConfig()),
     "sprockets": sprockets.pretrained,
 }
+PARTS = {"aligner": AlignerTask, "steadier": SteadierTask, "fusion": FusionTask}
 TASKS = {Lite: FusionTask, SwinUNet: paper.PaperTask, ScratchNet: ScratchTask, SprocketNet: sprockets.SprocketTask}
 
 
@@ -57,7 +58,7 @@ def train(
 
     # Float16 would need its loss scaled.
     dtype = torch.bfloat16 if choose_dtype("auto", where) == torch.bfloat16 else torch.float32
-    kind: Any = AlignerTask if isinstance(network, Lite) and part == "aligner" else TASKS[type(network)]
+    kind: Any = PARTS[part] if isinstance(network, Lite) else TASKS[type(network)]
     rate = rate or (2e-5 if isinstance(network, SwinUNet) else 3e-3 if fresh else 5e-4)
     task = kind(network, read(files), rate, seed, dtype)
     task.batch = batch or task.batch

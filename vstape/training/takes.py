@@ -22,11 +22,11 @@ class Take:
     neighbours: list[list[int]]
     references: list[list[int]]
 
-    def guides(self, number: int) -> tuple[list[Guide], list[Guide]]:
-        """A frame's neighbours and references, as captured."""
+    def guides(self, number: int, straightened: list[View] | None = None) -> tuple[list[Guide], list[Guide]]:
+        """A frame's neighbours, as captured or `straightened`, and its references, as captured."""
         neighbours, references = (
-            [Guide(self.views[other], other - number) for other in others[number]]
-            for others in (self.neighbours, self.references)
+            [Guide(views[other], other - number) for other in others[number]]
+            for views, others in ((straightened or self.views, self.neighbours), (self.views, self.references))
         )
         return neighbours, references
 
@@ -63,11 +63,11 @@ def shoot(
         # A cut that the analysis missed.
         cut = dice.randrange(count)
         truth[cut:] = scene(passages, dice, count, size, interlaced)[cut:]
-    if blank := dice.chance(0.012):
+    if blank := dice.chance(0.018):
         # Blank tape. Its snow hides no picture, and is to be left alone.
-        truth[:, 0] = (
-            dice.uniform(0.3, 0.6) + dice.uniform(0.1, 0.35) * dice.texture(count, *size, 1, dice.choice((1, 2, 5)))
-        ).clamp(0, 1)
+        grain = dice.texture(count, *size, 1, dice.choice((1, 1, 2, 5)))
+        grain = grain if dice.chance(0.6) else grain.tanh() * 1.4
+        truth[:, 0] = (dice.uniform(0.3, 0.6) + dice.uniform(0.1, 0.4) * grain).clamp(0, 1)
         truth[:, 1:] = 0
     tape, start = Tape(seed, dice.chance(0.9 if interlaced else 0.1)), dice.randrange(600)
     if blank or dice.chance(0.13):

@@ -11,18 +11,20 @@ from torch import Tensor, nn
 
 from vstape.networks.lite import evidence
 from vstape.networks.lite.evidence import CUES, LAGS, TRACKS
-from vstape.networks.lite.solver import solve
+from vstape.networks.lite.solver import TERMS, bias_basis, solve
 from vstape.networks.lite.view import Guide, View
 
 ROUNDS = 3
 PASSES = 3
 SETTLED = 0.08
 """A second pass that moves lines by less than this, on average, is the last."""
-TERMS = 3
-"""A track may be off by a constant, a slope and a difference between fields: what camera motion looks like."""
 ERRORS = TRACKS + len(LAGS) * (TRACKS + 1)
 STILL = 0.06
-"""Smaller shifts are dropped, so that sound lines are not resampled."""
+
+
+def settled(shifts: Tensor) -> Tensor:
+    """Drop the tiniest shifts, so that sound lines are not resampled."""
+    return shifts * (shifts.abs() / STILL - 1).clamp(0, 1)
 
 
 class _Block(nn.Module):
@@ -55,8 +57,7 @@ class Aligner(nn.Module):
     def forward(self, measured: Tensor) -> list[Tensor]:
         """Turn a batch of evidence into (batch, line) shifts, once for each round of reweighting."""
         shifts, tracks, exists, steps, stepping, cues = evidence.split(measured)
-        y = torch.arange(measured.shape[-1], device=measured.device)
-        basis = torch.stack([torch.ones_like(y), y / len(y) * 2 - 1, y % 2 - 0.5])
+        basis = bias_basis(measured.shape[-1], measured.device)
         # The last track says that nothing moved, and has no bias.
         held = torch.arange(TRACKS, device=measured.device)[:, None] == TRACKS - 1
         biases = F.pad((tracks - shifts).median(-1, keepdim=True).values * ~held, (0, TERMS - 1))
@@ -72,7 +73,7 @@ class Aligner(nn.Module):
                 groups += [misses - misses.roll(lag, -1), steps[:, i, None] - shifts + shifts.roll(lag, -1)]
             errors = torch.cat(groups, 1) * usable
             sizes = (errors.abs() + 0.03).log()
-            drifts = (biases[..., :2].abs() + 0.05).log().flatten(1)[..., None].expand(-1, -1, len(y))
+            drifts = (biases[..., :2].abs() + 0.05).log().flatten(1)[..., None].expand(-1, -1, basis.shape[1])
             seen = torch.cat([sizes * usable, (errors * 2).asinh(), drifts], 1) / 2
             state = self.blocks(state + context + self.errors(seen.mT))
 
@@ -93,7 +94,7 @@ class Aligner(nn.Module):
         for count in range(PASSES):
             measured = evidence.gather(raw, current, guides, first=count == 0)
             shifts = self(measured[None])[-1][0].clamp(-2 * evidence.REACH, 2 * evidence.REACH)
-            yield measured, shifts * (shifts.abs() / STILL - 1).clamp(0, 1)
+            yield measured, settled(shifts)
             if count == PASSES - 1 or (count and (shifts - current.shifts).abs().mean() < SETTLED):
                 return
             current = View(raw.picture[:1], raw.fields, shifts)

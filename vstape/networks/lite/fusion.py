@@ -40,7 +40,7 @@ def _pooled(differences: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
     return (differences * attention).sum(0), (seen * attention[:, 0]).sum(0)
 
 
-def assemble(centre: View, neighbours: list[View], references: list[View], dtype: torch.dtype) -> Tensor:
+def assemble(centre: View, neighbours: list[View], references: list[View], flow: Tensor, dtype: torch.dtype) -> Tensor:
     """The network's input, (`INPUTS`, h / 2, w / 2): the guides' differences, the frame, and what is known."""
     luma, (_, height, width) = centre.picture[:1], centre.picture.shape
     cells = torch.zeros(INPUTS, height // 2, width // 2, dtype=dtype, device=luma.device)
@@ -50,11 +50,9 @@ def assemble(centre: View, neighbours: list[View], references: list[View], dtype
     known[:] = 1 - centre.known.unflatten(0, (-1, 2)).transpose(0, 1)
     moves = torch.stack([centre.shifts, centre.shifts - centre.shifts.roll(1)]).abs().log1p() / 2
     unrest[:] = moves.unflatten(1, (-1, 2)).mT.flatten(0, 1)[..., None]
-    references = references * 2 if len(references) == 1 else references
     if not (guides := neighbours + references):
         return cells
 
-    flow = centre.flow_to(guides, 2)
     lumas = warp([guide.picture[:1] for guide in guides], flow, cubic=True).sub_(luma).mul_(GAIN)
     chromas = warp([guide.chroma for guide in guides], flow).sub_(centre.chroma).mul_(GAIN)
     seen = warp([guide.known[None, ::2] for guide in guides], flow[:: centre.fields], fade=True)[:, 0]
@@ -62,6 +60,8 @@ def assemble(centre: View, neighbours: list[View], references: list[View], dtype
     for i, slot in enumerate([*range(len(neighbours)), *range(NEIGHBOURS, SLOTS)][:direct]):
         _pack(lumas[i], chromas[i], slots[slot])
         usable[slot] = seen[i]
+    if len(references) == 1:
+        slots[-1], usable[-1] = slots[NEIGHBOURS], usable[NEIGHBOURS]
     if direct < len(guides):
         many = slots.new_empty(len(references), *slots.shape[1:])
         for parts in zip(lumas[direct:], chromas[direct:], many, strict=True):

@@ -1,4 +1,4 @@
-"""The default model: a line aligner and a fusion network."""
+"""The default model: a line aligner, a steadier and a fusion network."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from vstape.networks.devices import placed
-from vstape.networks.lite.aligner import Aligner
+from vstape.networks.fields import separate
+from vstape.networks.lite import drift
+from vstape.networks.lite.aligner import Aligner, settled
 from vstape.networks.lite.fusion import REFERENCES, Fusion, assemble
+from vstape.networks.lite.steadier import Steadier
 from vstape.networks.lite.view import Guide, View
 from vstape.networks.tiles import tiled
 
@@ -15,6 +18,7 @@ from vstape.networks.tiles import tiled
 @dataclass(frozen=True)
 class LiteConfig:
     aligner: int = 80
+    steadier: int = 48
     half: int = 32
     quarter: int = 48
     eighth: int = 80
@@ -29,10 +33,11 @@ class Lite(nn.Module):
         super().__init__()
         self.config = config
         self.aligner = Aligner(config.aligner)
+        self.steadier = Steadier(config.steadier)
         self.fusion = Fusion((config.half, config.quarter, config.eighth))
 
     def prepared(self, device: torch.device, dtype: torch.dtype) -> "Lite":
-        """A copy that is ready to run. The aligner is small and needs its precision, so it stays in float32."""
+        """A copy that is ready to run. The parts that move lines are small and stay in float32."""
         ready = placed(self, device, torch.float32)
         ready.fusion.to(dtype)
         return ready
@@ -42,16 +47,47 @@ class Lite(nn.Module):
         *_, (_, shifts) = self.aligner.passes(raw, neighbours, references)
         return shifts
 
-    def correct(self, centre: View, neighbours: list[View], references: list[View], tile: int = 0) -> Tensor:
-        """What to add to a straightened frame, given its straightened neighbours, nearest first."""
-        cells = assemble(centre, neighbours, references, self.fusion.read.weight.dtype)
+    def steadied(
+        self, raw: View, centre: View, neighbours: list[Guide], references: list[Guide]
+    ) -> tuple[View, Tensor]:
+        """A straightened frame with its slow bends taken out too, and its flow to each guide.
+
+        Args:
+            neighbours: Straightened, and nearest first.
+        """
+        if not (guides := neighbours + references):
+            return centre, torch.empty(0)
+        flow = centre.flow_to([guide.view for guide in guides], 2)
+        if not centre.moved:
+            return centre, flow
+        cells, rows = drift.gather(centre, neighbours, references, flow)
+        bend = settled(self.steadier(cells[None], rows[None])[-1])
+        if not bend.any():
+            return centre, flow
+        _, height, width = raw.picture.shape
+        flow[:, :1] += separate(bend[:, None, :, None], raw.fields).repeat(len(guides), 1, 1, 1) * (2 / width)
+        return View(raw.picture, raw.fields, centre.shifts + drift.by_line(bend, raw.fields, height)[0]), flow
+
+    def cells(
+        self, raw: View, centre: View, neighbours: list[Guide], references: list[Guide], dtype: torch.dtype
+    ) -> tuple[View, Tensor]:
+        """The `steadied` frame, and the fusion network's input for it."""
+        centre, flow = self.steadied(raw, centre, neighbours, references)
+        near, far = ([guide.view for guide in guides] for guides in (neighbours, references))
+        return centre, assemble(centre, near, far, flow, dtype)
+
+    def repair(
+        self, raw: View, centre: View, neighbours: list[Guide], references: list[Guide], tile: int = 0
+    ) -> tuple[Tensor, Tensor]:
+        """The finished picture, and how far its lines were moved."""
+        centre, cells = self.cells(raw, centre, neighbours, references, self.fusion.read.weight.dtype)
 
         def run(rows: slice, columns: slice) -> Tensor:
             return self.fusion(
                 cells[None, :, rows.start // 2 : rows.stop // 2, columns.start // 2 : columns.stop // 2]
             )[0]
 
-        return tiled(run, centre.picture.shape[1], centre.picture.shape[2], tile)
+        return tiled(run, raw.picture.shape[1], raw.picture.shape[2], tile).add_(centre.picture), centre.shifts
 
 
 def nearest(number: int, shot: range, count: int) -> list[int]:

@@ -8,12 +8,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 DAMPING = 1e-3
+TERMS = 3
+
+
+def bias_basis(lines: int, device: torch.device) -> Tensor:
+    """(`TERMS`, line): a constant, a slope and a difference between fields, which is what camera motion looks like."""
+    y = torch.arange(lines, device=device)
+    return torch.stack([torch.ones_like(y), y / lines * 2 - 1, y % 2 - 0.5])
+
+
+def _on_device(bands: Tensor, right: Tensor) -> Tensor:
+    """As a dense system, which spares a GPU the wait for the host."""
+    lines = bands.shape[-1]
+    lower = sum(band[:, : lines - lag].diag_embed(-lag) for lag, band in enumerate(bands.double().unbind(1)))
+    assert isinstance(lower, Tensor)
+    factor = torch.linalg.cholesky_ex(lower + lower.tril(-1).mT).L
+    halfway = torch.linalg.solve_triangular(factor, right.double(), upper=False)
+    return torch.linalg.solve_triangular(factor.mT, halfway, upper=True).to(right)
 
 
 def _solve(bands: Tensor, right: Tensor) -> Tensor:
+    if bands.is_cuda:
+        return _on_device(bands, right)
     from scipy.linalg import solveh_banded
 
-    # A batch of banded systems laid end to end is one banded system. It is too small and serial for a GPU.
+    # A batch of banded systems laid end to end is one banded system.
     lower = bands.transpose(0, 1).flatten(1).numpy(force=True).astype(np.float64)
     solution = solveh_banded(lower, right.flatten(0, 1).numpy(force=True), lower=True, check_finite=False)
     return torch.from_numpy(solution).view_as(right).to(right)
@@ -74,5 +93,39 @@ def solve(
     reduced = coupling @ solved
     # Rounding in the subtraction grows with the weights, so the damping must too.
     damping = stiffness.flatten(1) + DAMPING + 1e-4 * own.diagonal(0, 1, 2)
-    change = torch.linalg.solve(own - reduced[..., 1:] + damping.diag_embed(), pulls - reduced[..., :1])
+    change = torch.linalg.solve_ex(own - reduced[..., 1:] + damping.diag_embed(), pulls - reduced[..., :1]).result
     return (solved[..., :1] - solved[..., 1:] @ change)[..., 0], change.view_as(biases)
+
+
+def explain(
+    tracks: Tensor, weights: Tensor, offsets: Tensor, priors: Tensor, stiffness: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Fit each track as a bend that all share, plus each row's steady motion, plus the camera's motion.
+
+    Args:
+        tracks: (batch, guide, row), with `weights` alike.
+        offsets: (batch, guide): distances in time.
+        priors: (batch, row, 2): how strongly the bend and the row's motion are held to zero.
+        stiffness: (batch, guide + 1, `TERMS`): the same for the camera's shake at each guide, and its steady motion.
+
+    Returns:
+        The bend, (batch, row), and what is left of each track.
+    """
+    count, guides, rows = tracks.shape
+    # With weights this far apart, single precision loses the smaller ones. MPS has no other.
+    exact = torch.float32 if tracks.is_mps else torch.float64
+    tracks, weights, offsets, priors, stiffness = (x.to(exact) for x in (tracks, weights, offsets, priors, stiffness))
+    basis = bias_basis(rows, tracks.device).to(exact)
+    local = torch.stack([torch.ones_like(offsets), offsets], 1)[:, None]
+    camera = torch.cat([torch.eye(guides, device=tracks.device).expand(count, -1, -1), offsets[..., None]], 2)
+
+    # Each row's two unknowns are eliminated, which leaves a small system for the camera.
+    weighted = local * weights.mT[:, :, None]
+    gain = torch.linalg.solve_ex(weighted @ local.mT + priors.diag_embed(), weighted).result
+    left = camera.mT[:, None] @ (weights.mT.diag_embed() - weighted.mT @ gain)
+    system = torch.einsum("brgh,ir,jr->bgihj", left @ camera[:, None], basis, basis).flatten(3).flatten(1, 2)
+    pull = torch.einsum("brgh,bhr,ir->bgi", left, tracks, basis).flatten(1)
+    terms = torch.linalg.solve_ex(system + stiffness.flatten(1).diag_embed(), pull).result.view_as(stiffness)
+    tracks = tracks - camera @ terms @ basis
+    found = (gain @ tracks.mT[..., None])[..., 0]
+    return found[..., 0].float(), (tracks - (found @ local[:, 0]).mT).float()

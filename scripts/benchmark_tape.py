@@ -34,8 +34,8 @@ def dropouts() -> None:
     for i, path in enumerate(clips()[1::4]):
         truth = to_array(to_clip(load(path, 12, *SIZE)))
         worn = truth.copy()
-        # Both of the recording's creases, and passages with only dropouts.
-        worn[:, 0] = np.maximum(worn[:, 0], overlay[(8, 141, 40, 100)[i % 4] :][:12])
+        # The passages around the recording's two creases.
+        worn[:, 0] = np.maximum(worn[:, 0], overlay[(8, 141)[i % 2] :][:12])
         clip = to_clip(worn)
         peers = {
             f"{peer.__name__} {radius}": partial(peer, radius=radius)
@@ -43,13 +43,14 @@ def dropouts() -> None:
             for radius in (1, 2, 3)
         }
         hit = worn[:, 0] - truth[:, 0] > 24
+        struck = hit.sum((1, 2)) > 20
         for name, apply in ({"no filter": lambda clip: clip, "Restore": vs.core.tape.Restore} | peers).items():
             result = to_array(apply(clip))[:, 0]
-            scores[name].append((psnr(result, truth[:, 0]).mean(), psnr(result[hit][None], truth[:, 0][hit][None])[0]))
+            scores[name].append((psnr(result, truth[:, 0])[struck].mean(), psnr(result[hit][None], truth[:, 0][hit][None])[0]))
     means = {name: np.mean(values, 0) for name, values in scores.items()}
     means["best classical"] = np.max([means.pop(name) for name in peers], 0)
     for name, (whole, marked) in means.items():
-        print(f"real dropouts, {name}: {whole:.1f} dB over whole frames, {marked:.1f} dB on the damaged pixels")
+        print(f"real dropouts, {name}: {whole:.1f} dB over damaged frames, {marked:.1f} dB on the damaged pixels")
 
 
 def bursts() -> None:

@@ -29,10 +29,12 @@ def _streaks(scan: Scan, count: int, rows: slice, tallest: int, length: float) -
         place = (dark * height + (y + row).clamp(max=height - 1))[:, None] * (scan.width + 2) + x
         layers.view(-1).scatter_reduce_(0, place.flatten(), (profile * (thickness >= row)[:, None]).flatten(), "amax")
     layers = layers[..., 1:-1]
-    if scan.style.chance(0.5):
-        layers = blur(blur(layers, dice.uniform(0.4, 1.2)), dice.uniform(0.2, 0.7), -2)
+    if scan.style.chance(0.55):
+        # Softer still where the capture was deinterlaced or scaled up.
+        layers = blur(blur(layers, dice.scale(0.4, 2.2)), dice.scale(0.25, 1.2), -2) * dice.uniform(0.9, 1.4)
+    layers = layers.clamp(max=1)
     keeps_colour = scan.style.chance(0.4)
-    for opacity, luma in zip(layers, (scan.style.uniform(0.7, 1.05), scan.style.uniform(-0.03, 0.1)), strict=True):
+    for opacity, luma in zip(layers, (scan.style.uniform(0.6, 1.05), scan.style.uniform(-0.03, 0.1)), strict=True):
         colour = scan.pixels[:, rows] * keeps_colour
         colour[0] = luma
         scan.lay(rows, colour, opacity)

@@ -27,7 +27,7 @@ FAULTS: dict[Fault, tuple[float, float]] = {
     signal.tracking_band: (0.4, 0.02),
     signal.crease: (0.25, 0.08),
     signal.comets: (0.25, 0),
-    signal.dropouts: (0.55, 0.2),
+    signal.dropouts: (0.55, 0.3),
     signal.head_clog: (0.06, 0),
     colour.noise: (0.65, 0),
     colour.hiss: (0, 0.65),

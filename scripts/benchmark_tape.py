@@ -46,7 +46,9 @@ def dropouts() -> None:
         struck = hit.sum((1, 2)) > 20
         for name, apply in ({"no filter": lambda clip: clip, "Restore": vs.core.tape.Restore} | peers).items():
             result = to_array(apply(clip))[:, 0]
-            scores[name].append((psnr(result, truth[:, 0])[struck].mean(), psnr(result[hit][None], truth[:, 0][hit][None])[0]))
+            scores[name].append(
+                (psnr(result, truth[:, 0])[struck].mean(), psnr(result[hit][None], truth[:, 0][hit][None])[0])
+            )
     means = {name: np.mean(values, 0) for name, values in scores.items()}
     means["best classical"] = np.max([means.pop(name) for name in peers], 0)
     for name, (whole, marked) in means.items():

@@ -1,5 +1,6 @@
 """CLIP, loaded only when something has to be scored."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +30,9 @@ PROMPTS = [
     "a pixelated photo",
     "a blurry photo",
 ]
+
+# Under vspipe its account of loading a model would fill the terminal.
+logging.getLogger("open_clip").setLevel(logging.WARNING)
 
 _loading = threading.Lock()
 _loaded: LRUCache[tuple[str, torch.device], Any] = LRUCache(8)

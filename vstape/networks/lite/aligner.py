@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from vstape.networks.lite import evidence
 from vstape.networks.lite.evidence import CUES, LAGS, TRACKS
+from vstape.networks.lite.mixer import Mixer
 from vstape.networks.lite.solver import TERMS, bias_basis, solve
 from vstape.networks.lite.view import Guide, View
 
@@ -27,30 +28,12 @@ def settled(shifts: Tensor) -> Tensor:
     return shifts * (shifts.abs() / STILL - 1).clamp(0, 1)
 
 
-class _Block(nn.Module):
-    """Mixes a line with the lines `reach` above and below it, and with the whole picture."""
-
-    def __init__(self, width: int, reach: int) -> None:
-        super().__init__()
-        self.reach = reach
-        self.norm = nn.LayerNorm(width)
-        self.near = nn.Linear(3 * width, width)
-        self.whole = nn.Linear(width, width)
-        self.out = nn.Linear(width, width)
-
-    def forward(self, state: Tensor) -> Tensor:
-        x = self.norm(state)
-        padded = F.pad(x, (0, 0, self.reach, self.reach))
-        around = torch.cat([padded[:, : -2 * self.reach], x, padded[:, 2 * self.reach :]], -1)
-        return state + self.out(F.relu(self.near(around) + self.whole(x.mean(1, keepdim=True))))
-
-
 class Aligner(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.cues = nn.Linear(CUES, width)
         self.errors = nn.Linear(2 * ERRORS + 2 * TRACKS, width)
-        self.blocks = nn.Sequential(*(_Block(width, reach) for reach in (1, 2, 4, 11, 30)), nn.LayerNorm(width))
+        self.blocks = nn.Sequential(*(Mixer(width, reach) for reach in (1, 2, 4, 11, 30)), nn.LayerNorm(width))
         self.trust = nn.Linear(width, ERRORS)
         self.stiffness = nn.Linear(width, TRACKS * TERMS)
 

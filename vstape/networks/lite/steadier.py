@@ -5,10 +5,10 @@ the motion is, and neighbours that have been straightened. It too only weighs wh
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vstape.networks.lite.fusion import NEIGHBOURS
+from vstape.networks.lite.mixer import Mixer
 from vstape.networks.lite.solver import TERMS, explain
 
 ROUNDS = 2
@@ -43,24 +43,16 @@ def _pooled(state: Tensor, exists: Tensor) -> Tensor:
     return (state * exists).sum(1, keepdim=True) / exists.sum(1, keepdim=True).clamp(min=1)
 
 
-class _Block(nn.Module):
-    """Mixes a guide's row with the rows `reach` away, with all its rows, and with the other guides."""
+class _GuideMixer(Mixer):
+    """Also mixes each guide's row with the same row of the others."""
 
     def __init__(self, width: int, reach: int) -> None:
-        super().__init__()
-        self.reach = reach
-        self.norm = nn.LayerNorm(width)
-        self.near = nn.Linear(3 * width, width)
-        self.whole = nn.Linear(width, width)
+        super().__init__(width, reach)
         self.others = nn.Linear(width, width)
-        self.out = nn.Linear(width, width)
 
-    def forward(self, state: Tensor, exists: Tensor) -> Tensor:
+    def forward(self, state: Tensor, exists: Tensor) -> Tensor:  # type: ignore[override]
         x = self.norm(state)
-        padded = F.pad(x, (0, 0, self.reach, self.reach))
-        around = torch.cat([padded[:, :, : -2 * self.reach], x, padded[:, :, 2 * self.reach :]], -1)
-        mixed = self.near(around) + self.whole(x.mean(2, keepdim=True)) + self.others(_pooled(x, exists))
-        return state + self.out(mixed.relu())
+        return state + self.out((self.mixed(x) + self.others(_pooled(x, exists))).relu())
 
 
 class Steadier(nn.Module):
@@ -73,7 +65,7 @@ class Steadier(nn.Module):
         self.attend = nn.Linear(narrow, 1)
         self.rows = nn.Linear(2 * narrow + 14, width)
         self.errors = nn.Linear(8, width)
-        self.blocks = nn.ModuleList(_Block(width, reach) for reach in (1, 2, 6))
+        self.blocks = nn.ModuleList(_GuideMixer(width, reach) for reach in (1, 2, 6))
         self.norm = nn.LayerNorm(width)
         self.trust = nn.Linear(width, 2 + TERMS)
         self.priors = nn.Linear(width, 2 + TERMS)

@@ -96,11 +96,13 @@ def test_damage_is_found_through_grain_flicker_and_repeated_frames():
 
 
 def test_poles_text_and_a_ball_are_left_alone():
-    frames, (y, x) = pan(7, speed=3), np.mgrid[:128, :256]
+    frames, (y, x), things = pan(7, speed=3), np.mgrid[:128, :256], np.zeros((7, 128, 256), bool)
     for n, frame in enumerate(frames):
-        frame[0, 10:110, 200 - 3 * n : 203 - 3 * n] = 30
-        frame[0, np.hypot(x - 30 - 9 * n, y - 90 - n) < 4] = 235
-    assert (luma(to_clip(frames).text.Text("Illinois 1111").tape.ScratchMask())[1:-1] > 0).mean() < 0.0005
+        pole, ball = (abs(x - 201 + 3 * n) < 2) & (abs(y - 60) < 50), np.hypot(x - 30 - 9 * n, y - 90 - n) < 4
+        frame[0, pole], frame[0, ball], things[n] = 30, 235, pole | ball | ((y < 32) & (x < 112))
+    marked = luma(to_clip(frames).text.Text("Illinois 1111").tape.ScratchMask())[1:-1] > 0
+    assert not marked[things[1:-1]].any()
+    assert marked.mean() < 0.001
 
 
 def test_sensitivity_widens_the_mask():

@@ -17,7 +17,7 @@ from vstape.media.encoder import encode
 from vstape.media.source import open_source
 
 FRAMES = 30
-SEED = 3
+SEED = 36
 
 
 def pan(frames: int = FRAMES, width: int = 480, height: int = 360) -> vs.VideoNode:

@@ -106,7 +106,9 @@ def test_separated_and_bobbed_fields(bobbed):
         return clip.resize.Bob() if bobbed else clip.std.SeparateFields()
 
     truth, worn = luma(prepared(pan(5, height=192))), prepared(damage(pan(5, height=192), [2]))
-    assert psnr(luma(worn.tape.Restore()), truth) > psnr(luma(worn), truth) + 4
+    result = luma(worn.tape.Restore())
+    assert psnr(result[4:6], truth[4:6]) > psnr(luma(worn)[4:6], truth[4:6]) + 8
+    assert psnr(np.delete(result, [4, 5], 0), np.delete(truth, [4, 5], 0)) > 44
 
 
 def test_nothing_crosses_a_cut(model):

@@ -80,6 +80,7 @@ def test_windows_lean_away_from_a_cut():
     assert nearest(5, range(20), 4) == [4, 6, 3, 7]
     assert nearest(5, range(5, 20), 4) == [6, 7, 8, 9]
     assert nearest(5, range(5, 6), 4) == []
+    assert nearest(5, range(2, 20), 4, step=2) == [3, 7, 9, 11]
 
 
 @pytest.mark.parametrize("seed", range(30))

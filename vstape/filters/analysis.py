@@ -17,7 +17,7 @@ from vstape.analysis.scorer import PROMPTS, Scorer
 from vstape.errors import TapeError
 from vstape.filters.boundary import guard
 from vstape.filters.checks import check_clip, check_range, listed
-from vstape.filters.graph import Step, entry, ledger
+from vstape.filters.graph import Step, entry, ledger, shifted
 from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture, fields_in
 from vstape.networks.devices import choose_devices, choose_dtype
@@ -33,6 +33,8 @@ class Verdict(NamedTuple):
     references: list[int]
     shot: range
     combed: bool
+    step: int
+    """2 among separated fields, where only every other picture has the same lines. Otherwise 1."""
 
     def fields(self, frame: vs.VideoFrame) -> int:
         """2 if the frame is flagged as interlaced or looks it, else 1."""
@@ -44,14 +46,14 @@ def read_verdict(frame: vs.VideoFrame, number: int, length: int) -> Verdict:
     props: dict = dict(frame.props)
     if "TapePlace" not in props:
         raise TapeError("analysis did not come from Analyze; pass core.tape.Analyze(clip), or leave it out")
-    found, total, start, stop, combed = props["TapePlace"]
+    found, total, start, stop, combed, step = props["TapePlace"]
     if (found, total) != (number, length):
         raise TapeError(
             f"analysis has frame {found} of {total} where the clip has frame {number} of {length}; "
             "trim and splice before Analyze, not after"
         )
     references = listed(props.get("TapeReferences", ()))
-    return Verdict(props["TapeScore"], bool(props["TapeClean"]), references, range(start, stop), bool(combed))
+    return Verdict(props["TapeScore"], bool(props["TapeClean"]), references, range(start, stop), bool(combed), step)
 
 
 def _fingerprint(picture: Picture) -> bytes:
@@ -120,8 +122,11 @@ def analysed(
         verdict, frame = entry(f[1], verdicts.VERDICT)[n % BLOCK], f[0].copy()
         frame.props["TapeScore"] = float(verdict["score"])
         frame.props["TapeClean"] = int(verdict["clean"])
-        frame.props["TapeReferences"] = [number for number in verdict["references"].tolist() if number >= 0]
-        frame.props["TapePlace"] = [n, length, *verdict["shot"].tolist(), int(verdict["combed"])]
+        step = len({other.props.get("_Field") == 1 for other in (f[0], *f[2:])})
+        references = [number for number in verdict["references"].tolist() if number >= 0]
+        frame.props["TapeReferences"] = sorted(references, key=lambda number: (number - n) % step)
+        frame.props["TapePlace"] = [n, length, *verdict["shot"].tolist(), int(verdict["combed"]), step]
         return frame
 
-    return clip.std.ModifyFrame([clip, vs.core.std.Interleave([blocks] * BLOCK, modify_duration=False)], label)
+    judged = vs.core.std.Interleave([blocks] * BLOCK, modify_duration=False)
+    return clip.std.ModifyFrame([clip, judged, shifted(clip, -1), shifted(clip, 1)], label)

@@ -34,8 +34,8 @@ class LiteRunner:
         # Padding goes on top, because the aligner looks for head switching in the last lines.
         self.top, right = (max(-side % MULTIPLE, SMALLEST - side) for side in (clip.height, clip.width))
         padding = 0, right, self.top, 0
-        captured: Shared[View] = Shared((8 + 2 * count + lanes.count) * len(devices))
-        self.straightened: Shared[View] = Shared((NEIGHBOURS + 2 + lanes.count) * len(devices))
+        captured: Shared[View] = Shared((12 + 2 * count + lanes.count) * len(devices))
+        self.straightened: Shared[View] = Shared((2 * NEIGHBOURS + 1 + lanes.count) * len(devices))
 
         # These closures must not hold `self`: VapourSynth would keep the cycle alive for ever.
         def view(number: int, frame: vs.VideoFrame, fields: int, device: torch.device) -> View:
@@ -46,7 +46,7 @@ class LiteRunner:
 
         def align(n: int, hints: list[vs.VideoFrame]) -> Step:
             verdict = read_verdict(hints[0], n, clip.num_frames)
-            neighbours = nearest(n, verdict.shot, 2)
+            neighbours = nearest(n, verdict.shot, 2, verdict.step)
             numbers = [n, *neighbours, *verdict.references[: min(count, 2)]]
 
             def work(frames: list[vs.VideoFrame]) -> NDArray:
@@ -67,7 +67,7 @@ class LiteRunner:
 
     def plan(self, number: int, verdicts: dict[int, Verdict]) -> Proposal:
         verdict = verdicts[number]
-        window = [number, *nearest(number, verdict.shot, NEIGHBOURS)]
+        window = [number, *nearest(number, verdict.shot, NEIGHBOURS, verdict.step)]
         numbers = window + verdict.references[: self.references]
 
         def propose(frames: list[vs.VideoFrame], device: torch.device, mask: Tensor | None) -> Tensor:

@@ -90,7 +90,7 @@ class Lite(nn.Module):
         return tiled(run, raw.picture.shape[1], raw.picture.shape[2], tile).add_(centre.picture), centre.shifts
 
 
-def nearest(number: int, shot: range, count: int) -> list[int]:
-    """The frames of a shot closest to one, closest first. At a cut they all come from one side."""
-    around = range(max(number - count, shot.start), min(number + count + 1, shot.stop))
+def nearest(number: int, shot: range, count: int, step: int = 1) -> list[int]:
+    """The frames of a shot closest to one, in steps of `step`, closest first. At a cut they all come from one side."""
+    around = (other for other in range(number - count * step, number + count * step + 1, step) if other in shot)
     return sorted(around, key=lambda other: abs(other - number))[1 : count + 1]

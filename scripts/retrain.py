@@ -15,7 +15,7 @@ from vstape.training.session import resume_file, train
 
 # Part, steps and learning rate.
 STAGES = {
-    "lite": [("aligner", 34_000, 3e-3), ("steadier", 18_000, 3e-3), ("fusion", 116_000, 2e-3)],
+    "lite": [("aligner", 34_000, 3e-3), ("steadier", 18_000, 3e-3), ("fusion", 120_000, 2e-3)],
     "scratches": [("whole", 23_000, 3e-3)],
     "sprockets": [("whole", 14_000, 4e-3)],
 }

@@ -62,7 +62,7 @@ print(json.dumps([made - imported, time.perf_counter() - start]))
 
 def run(command: list[str | Path], cache: Path) -> tuple[str, float, float]:
     """A process's output, seconds and peak gigabytes."""
-    start, environment = time.perf_counter(), os.environ | {"VSTAPE_CACHE": str(cache)}
+    start, environment = time.perf_counter(), os.environ | {"VSTAPE_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment)
         output = process.stdout.read()
@@ -93,7 +93,7 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
     ]
     if kind == "film":
         truth = np.concatenate(
-            [levels(wear(part, Dice(i), 7, 20)[0]) for i, part in enumerate(floats(truth).split(10))]
+            [levels(wear(part, Dice(i), 9, 28)[0]) for i, part in enumerate(floats(truth).split(10))]
         )
     elif kind == "scan":
         lumas = torch.stack(

@@ -17,7 +17,7 @@ from vstape.training.session import resume_file, train
 STAGES = {
     "lite": [("aligner", 34_000, 3e-3), ("steadier", 18_000, 3e-3), ("fusion", 120_000, 2e-3)],
     "scratches": [("whole", 23_000, 3e-3)],
-    "sprockets": [("whole", 14_000, 4e-3)],
+    "sprockets": [("whole", 20_000, 4e-3)],
 }
 
 if __name__ == "__main__":

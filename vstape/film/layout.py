@@ -54,7 +54,8 @@ def _side_holes(boxes: NDArray, members: NDArray, opposite: NDArray, height: int
         x = (inner + boxes[opposite, 0].mean()) / 2 if len(opposite) else inner + gauge.inset * scale
         return _layout(name, np.concatenate([members, opposite]), x, gaps[upper], scale)
     gauge, tall = GAUGES["super8"], bottom[nearest] - top[nearest]
-    if off_centre > 0.25 * height or not 0.09 * height < tall < 0.36 * height:
+    # Were a lone hole any smaller, the next one would be in view.
+    if off_centre > 0.25 * height or not (0.15 if len(members) == 1 else 0.09) * height < tall < 0.36 * height:
         return None
     scale = tall / gauge.hole[1]
     return _layout("super8", members, right[nearest] + gauge.inset * scale, middles[nearest], scale)

@@ -1,7 +1,5 @@
 """Giving each piece of work one core, which scales better than splitting every small operation."""
 
-import math
-import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -9,9 +7,6 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
-
-_own = threading.local()
 
 
 @cache
@@ -40,10 +35,3 @@ def spread(work: Callable[..., None], pieces: Iterable[tuple], device: torch.dev
     else:
         for piece in pieces:
             work(*piece)
-
-
-def scratch(*shape: int) -> Tensor:
-    """Bfloat16 memory for inference, good until this thread asks again. Fresh pages cost more than filling them."""
-    if len(getattr(_own, "memory", ())) < (size := math.prod(shape)):
-        _own.memory = torch.empty(size, dtype=torch.bfloat16)
-    return _own.memory[:size].view(shape)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vstape.networks.cores import scratch, spread
+from vstape.networks.cores import spread
 from vstape.networks.paper.windows import (
     APART,
     SIDE,
@@ -21,6 +21,9 @@ from vstape.networks.paper.windows import (
     windows,
 )
 
+SCORES = 1 << 20
+"""Attention scores worked on at a time on a CPU, so that they stay in its cache."""
+
 type Frames = dict[int, Tensor]
 """(batch, height, width, channel) features by position in the window. Frames that nothing needs are left out."""
 
@@ -29,18 +32,32 @@ def _mlp(width: int) -> nn.Module:
     return nn.Sequential(OrderedDict(fc1=nn.Linear(width, 4 * width), act=nn.GELU(), fc2=nn.Linear(4 * width, width)))
 
 
+def _unfused(x: Tensor) -> bool:
+    """For windows this small, torch's fused CPU kernel spends more time repacking bfloat16 than it saves."""
+    return x.is_cpu and x.dtype == torch.bfloat16 and torch.is_inference_mode_enabled()
+
+
+def _attend_directly(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
+    """Bfloat16 has the range to do without softmax's search for the maximum, unless the totals say otherwise."""
+    scores = q @ k.mT
+    weights = (scores if bias is None else scores.add_(bias)).exp_()
+    totals = weights.sum(-1, keepdim=True)
+    least, most = totals.aminmax()
+    if least.item() > 1e-25 and most.item() < 1e25:
+        return (v.mT @ weights.mT).div_(totals.mT)
+    return F.scaled_dot_product_attention(q, k, v, bias, scale=1).mT
+
+
 def _attend(q: Tensor, k: Tensor, v: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Multi-head attention on (..., token, channel). Returns (n, head, token, channel / heads)."""
     q, k, v = (part.flatten(0, -3).unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k, v))
-    if q.is_cpu and q.dtype == torch.bfloat16 and torch.is_inference_mode_enabled():
-        # For windows this small, torch's fused CPU kernel spends more time repacking bfloat16 than it saves.
-        keys = (k if k.mT.is_contiguous() else k.contiguous()).mT
-        scores = torch.matmul(q * q.shape[-1] ** -0.5, keys, out=scratch(*q.shape[:-1], k.shape[-2]))
-        # Bfloat16 has the range to do without softmax's search for the maximum, unless the totals say otherwise.
-        weights = (scores if bias is None else scores.add_(bias)).exp_()
-        totals = weights.sum(-1, keepdim=True)
-        if totals.min() > 1e-25 and totals.max() < 1e25:
-            return (v.mT @ weights.mT).div_(totals.mT).mT
+    if _unfused(q):
+        q, k = q * q.shape[-1] ** -0.5, k if k.mT.is_contiguous() else k.contiguous()
+        step = max(1, SCORES // (heads * q.shape[2] * k.shape[2]))
+        parts = [
+            _attend_directly(*part, bias) for part in zip(q.split(step), k.split(step), v.split(step), strict=True)
+        ]
+        return (torch.cat(parts) if len(parts) > 1 else parts[0]).mT
     return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None].to(q.dtype))
 
 
@@ -144,8 +161,11 @@ class _AttentionPool(nn.Module):
         sets = sets + self.pos_embedding.to(sets.dtype)
         mean = sets.mean(1, keepdim=True)
         keys = (torch.cat([mean, sets], 1) if with_mean else sets).flatten(1, 2)
-        # Channels first, each head is one block and needs no copy. A bias on every key changes nothing.
-        k, v = ((layer.weight.expand(len(keys), -1, -1) @ keys.mT).mT for layer in (self.k_proj, self.v_proj))
+        # A bias on every key changes nothing. Channels first, each head is one block and needs no copy.
+        k, v = (
+            (layer.weight.expand(len(keys), -1, -1) @ keys.mT).mT if _unfused(keys) else F.linear(keys, layer.weight)
+            for layer in (self.k_proj, self.v_proj)
+        )
         return self.out_proj(_joined(_attend(self.q_proj(mean[:, 0]), k, v, self.heads)) + self.v_proj.bias)
 
 

@@ -51,7 +51,8 @@ def batches(layout: Windows, most: int | None, bias: Callable[[Tensor], Tensor])
     """Runs of at most `most` windows that share a mask, each with the `bias` for that mask."""
     for members, parted in layout.kinds:
         shared = bias(parted)
-        for run in members.split(most or len(members)):
+        # Equal runs, so that no core is left with a long one at the end.
+        for run in members.tensor_split(-(-len(members) // most) if most else 1):
             yield run, shared
 
 

@@ -8,7 +8,7 @@ from support import ROOT, SHARED
 from vectors import error, synthetic_network
 
 from vstape.networks import weights
-from vstape.networks.paper.blocks import FusionBlock
+from vstape.networks.paper.blocks import FusionBlock, _attend
 from vstape.networks.paper.model import PaperConfig, SwinUNet
 
 DATA = ROOT / "tests" / "data"
@@ -93,3 +93,11 @@ def test_skipped_work_and_chunks_change_nothing(published):
     network.chunk = 20_000
     for keep in ([2], [0], [4], [1, 2, 3]):
         assert torch.allclose(network(window, references, keep), whole[:, keep], atol=1e-5)
+
+
+@pytest.mark.parametrize("score", [-200, 0, 200])
+def test_bfloat16_attention_survives_any_score(score):
+    q, k, v = torch.full((1, 4, 4), score / 2), torch.ones(1, 4, 4), torch.arange(16.0).view(1, 4, 4)
+    with torch.inference_mode():
+        attended = _attend(q.bfloat16(), k.bfloat16(), v.bfloat16(), 1)
+    assert torch.allclose(attended.float(), v.mean(1), atol=0.1)

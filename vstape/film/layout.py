@@ -55,7 +55,8 @@ def _side_holes(boxes: NDArray, members: NDArray, opposite: NDArray, height: int
         return _layout(name, np.concatenate([members, opposite]), x, gaps[upper], scale)
     gauge, tall = GAUGES["super8"], bottom[nearest] - top[nearest]
     # Were a lone hole any smaller, the next one would be in view.
-    if off_centre > 0.25 * height or not (0.15 if len(members) == 1 else 0.09) * height < tall < 0.36 * height:
+    lone = np.abs(middles - middles[nearest]).max() < 2.5 * tall
+    if off_centre > 0.25 * height or not (0.15 if lone else 0.09) * height < tall < 0.36 * height:
         return None
     scale = tall / gauge.hole[1]
     return _layout("super8", members, right[nearest] + gauge.inset * scale, middles[nearest], scale)

@@ -1,6 +1,5 @@
 """A frame with the things that every window holding it needs."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -24,14 +23,11 @@ class View:
         self.moved = shifts is not None and bool(shifts.any())
         self.shifts = picture.new_zeros(picture.shape[1]) if shifts is None else shifts
         self.picture = slide(picture, self.shifts) if self.moved else picture
+        self.pyramid = motion.pyramid(separate(self.picture[None, :1], fields))
         self.chroma = (self.picture[1:, :, 0::2] + self.picture[1:, :, 1::2]).mul_(0.5)
         """At half width, which is more than any tape holds."""
         self.known = in_view(self.shifts, picture.shape[2], 2)
         """(height, width / 2): 0 where the picture was pushed off the line's end."""
-
-    @cached_property
-    def pyramid(self) -> list[Tensor]:
-        return motion.pyramid(separate(self.picture[None, :1], self.fields))
 
     def flow_to(self, guides: list["View"], finest: int) -> Tensor:
         """Flow for each field of each guide, in the order that `separate` gives."""

@@ -46,11 +46,11 @@ def lite(device: torch.device, dtype: torch.dtype, fields: int) -> Callable[[], 
     )[0]
     pictures = [Tape(3).play(photo[..., 3 * n : 3 * n + 720], n).picture for n in range(7)]
     network = weights.load("lite", Lite).prepared(device, dtype)
-    guides = [Guide(View(pictures[3 + offset].to(device), fields), offset) for offset in (-1, 1, -2, 2, -3, 3)]
+    guides = [Guide(View.of(pictures[3 + offset].to(device), fields), offset) for offset in (-1, 1, -2, 2, -3, 3)]
 
     def step() -> torch.Tensor:
-        raw = View(pictures[3].to(device), fields)
-        centre = View(raw.picture, fields, network.shifts(raw, guides[:2], guides[4:]))
+        raw = View.of(pictures[3].to(device), fields)
+        centre = View.of(raw.picture, fields, network.shifts(raw, guides[:2], guides[4:]))
         return network.repair(raw, centre, guides[:4], guides[4:])[0]
 
     return step

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from support import damage, pan
+from support import pan
 
 from vstape.errors import TapeError
 from vstape.networks import weights
@@ -49,31 +49,26 @@ def test_the_gpus_solver_agrees_with_the_cpus():
 def test_the_steadier_finds_a_slow_bend_in_a_pan():
     frames, bend = to_float(torch.from_numpy(pan(5, 384, 256))), (torch.arange(256) / 25).sin()
     jitter = torch.from_numpy(np.random.default_rng(0).normal(0, 3, 256)).float()
-    raw, guides = View(slide(frames[2], -jitter - bend), 1), [Guide(View(frames[2 + n], 1), n) for n in (-1, 1, -2, 2)]
-    steadied, _ = weights.load("lite", Lite).steadied(raw, View(raw.picture, 1, jitter), guides, guides[:2])
+    raw, guides = (
+        View.of(slide(frames[2], -jitter - bend), 1),
+        [Guide(View.of(frames[2 + n], 1), n) for n in (-1, 1, -2, 2)],
+    )
+    steadied, _ = weights.load("lite", Lite).steadied(raw, View.of(raw.picture, 1, jitter), guides, guides[:2])
     assert (steadied.shifts - jitter - bend).abs().mean() < 0.4 * bend.abs().mean()
 
 
 @pytest.mark.parametrize("speed", [1, 13, 40])
 def test_flow_finds_a_pan(speed):
-    first, second = (View(frame, 1) for frame in to_float(torch.from_numpy(pan(2, 384, 256, speed))))
+    first, second = (View.of(frame, 1) for frame in to_float(torch.from_numpy(pan(2, 384, 256, speed))))
     assert motion.resize(first.flow_to([second], 2), (256, 384))[0, 0].median() * 192 == pytest.approx(-speed, abs=0.15)
 
 
 def test_the_aligner_recovers_known_shifts():
     frames = to_float(torch.from_numpy(pan(3, 384, 192)))
     shifts = torch.from_numpy(np.random.default_rng(0).normal(0, 3, 192)).float() + 4 * (torch.arange(192) / 15).sin()
-    guides = [Guide(View(frames[0], 1), -1), Guide(View(frames[2], 1), 1)]
-    found = weights.load("lite", Lite).shifts(View(slide(frames[1], -shifts), 1), guides, guides)
+    guides = [Guide(View.of(frames[0], 1), -1), Guide(View.of(frames[2], 1), 1)]
+    found = weights.load("lite", Lite).shifts(View.of(slide(frames[1], -shifts), 1), guides, guides)
     assert (found - shifts).abs().mean() < 0.2
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-def test_a_gpu_agrees_with_the_cpu():
-    from support import luma, psnr, to_clip
-
-    clip = to_clip(damage(pan(), [2, 5]))
-    assert psnr(*(luma(clip.tape.Restore(device=device)) for device in ("cpu", "cuda"))) > 45
 
 
 def test_windows_lean_away_from_a_cut():

@@ -13,7 +13,9 @@ from torch import Tensor
 from vstape.analysis import lines
 from vstape.analysis.index import Index
 from vstape.analysis.scorer import Scorer
-from vstape.networks.colour import Matrix
+from vstape.networks.graphs import launch
+from vstape.networks.host import download
+from vstape.networks.planes import Coding
 
 BATCH = 16
 THUMBNAIL = 12, 16
@@ -24,12 +26,17 @@ RECIPE = 1
 def thumbnail(picture: Tensor) -> Tensor:
     """A tiny copy of a YUV picture, in bytes."""
     small = F.adaptive_avg_pool2d(picture[:, ::2, ::2], THUMBNAIL)
-    small[1:] += 0.5
+    small[1:].add_(0.5)
     return (small * 255).round().clamp(0, 255).byte()
 
 
 def _layout(dimensions: int) -> list[tuple]:
     return [("lines", "<f2", len(lines.WEIGHTS)), ("thumbnail", "u1", (3, *THUMBNAIL)), ("features", "<f2", dimensions)]
+
+
+def _measure(scorer: Scorer, coding: Coding, planes: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    picture = coding.decode(planes, "yuv")
+    return scorer.crop(picture, coding.matrix), lines.statistics(picture), thumbnail(picture)
 
 
 class Describer:
@@ -58,26 +65,22 @@ class Describer:
         return np.dtype([*_layout(len(self._damage)), ("similarity", "<f4")])
 
     def describe(
-        self, fingerprints: list[bytes], read: Callable[[int], tuple[Tensor, Matrix]], device: torch.device
+        self, fingerprints: list[bytes], read: Callable[[int], tuple[Coding, list[Tensor]]], device: torch.device
     ) -> NDArray:
-        """Records for up to `BATCH` frames. `read(i)` gives the i-th as YUV, and is called only for unknown ones."""
+        """Records for up to `BATCH` frames. `read(i)` gives the i-th's planes, and is called only for unknown ones."""
         damage = self._direction(device)
         layout = np.dtype(_layout(len(damage)))
         keys = [self._key(fingerprint) for fingerprint in fingerprints]
         known = self.index.get(keys)
         if missing := {key: position for position, key in enumerate(keys) if key not in known}:
-            crops, statistics, thumbnails = [], [], []
-            for position in missing.values():
-                picture, matrix = read(position)
-                crops.append(self.scorer.crop(picture, matrix))
-                statistics.append(lines.statistics(picture))
-                thumbnails.append(thumbnail(picture))
+            measured = [launch(_measure, self.scorer, *read(position)) for position in missing.values()]
+            crops, statistics, thumbnails = zip(*measured, strict=True)
             # Always a full batch, so that a frame's features do not depend on which others were known.
             features = self.scorer.embed(torch.stack(crops + crops[:1] * (BATCH - len(crops))))
             fresh = np.empty(len(crops), layout)
-            fresh["features"] = features[: len(crops)].numpy(force=True)
-            fresh["lines"] = torch.stack(statistics).numpy(force=True)
-            fresh["thumbnail"] = torch.stack(thumbnails).numpy(force=True)
+            fresh["features"], fresh["lines"], fresh["thumbnail"] = download(
+                [features[: len(crops)], torch.stack(statistics), torch.stack(thumbnails)]
+            )
             entries = {key: record.tobytes() for key, record in zip(missing, fresh, strict=True)}
             self.index.put(entries)
             known |= entries

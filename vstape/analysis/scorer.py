@@ -9,11 +9,13 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from cachetools import LRUCache, cached
-from torch import Tensor
+from torch import Tensor, nn
 
 from vstape.errors import TapeError
 from vstape.networks.blank import Uninitialised
 from vstape.networks.colour import Matrix, yuv_to_rgb
+from vstape.networks.graphs import launch
+from vstape.networks.host import constant
 
 # Section 8.1 of the TAPE paper.
 PROMPTS = [
@@ -108,9 +110,9 @@ class Scorer:
         side = min(height, width)
         square = picture.narrow(1, (height - side) // 2, side).narrow(2, (width - side) // 2, side)
         small = F.interpolate(square[None], settings["size"], mode="bicubic", antialias=True)[0]
-        mean, spread = (small.new_tensor(settings[key])[:, None, None] for key in ("mean", "std"))
+        mean, spread = (constant(tuple(settings[key]), small.device)[:, None, None] for key in ("mean", "std"))
         return ((yuv_to_rgb(small, matrix).clamp(0, 1) - mean) / spread).to(self.dtype)
 
     def embed(self, crops: Tensor) -> Tensor:
         """A unit vector for each crop."""
-        return F.normalize(self._model(crops.device).visual(crops).float(), dim=1)
+        return F.normalize(launch(nn.Module.__call__, self._model(crops.device).visual, crops).float(), dim=1)

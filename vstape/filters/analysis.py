@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 import vapoursynth as vs
 import xxhash
 from numpy.typing import NDArray
+from torch import Tensor
 
 from vstape.analysis import verdicts
 from vstape.analysis.describer import BATCH, Describer
@@ -21,6 +21,7 @@ from vstape.filters.graph import Step, entry, ledger, shifted
 from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture, fields_in
 from vstape.networks.devices import choose_devices, choose_dtype
+from vstape.networks.planes import Coding
 
 BLOCK = 2 * BATCH
 AROUND = 3
@@ -58,9 +59,9 @@ def read_verdict(frame: vs.VideoFrame, number: int, length: int) -> Verdict:
 
 def _fingerprint(picture: Picture) -> bytes:
     """Covers the pixels and everything that changes how they are read."""
-    frame = picture.frame
+    frame, coding = picture.frame, picture.coding
     digest = xxhash.xxh3_128(
-        repr((frame.format.id, frame.width, frame.height, picture.levels, picture.matrix)).encode()
+        repr((frame.format.id, frame.width, frame.height, list(coding.levels), coding.matrix)).encode()
     )
     for index in range(frame.format.num_planes):
         digest.update(np.ascontiguousarray(frame[index]).data)
@@ -95,8 +96,8 @@ def analysed(
             with lanes.enter(batch * BATCH) as where:
                 pictures = [Picture(frame, where) for frame in frames]
 
-                def read(position: int) -> tuple[torch.Tensor, tuple[float, float]]:
-                    return pictures[position].pixels("yuv"), pictures[position].matrix
+                def read(position: int) -> tuple[Coding, list[Tensor]]:
+                    return pictures[position].coding, pictures[position].planes()
 
                 return describer.describe([_fingerprint(picture) for picture in pictures], read, where)
 

@@ -10,15 +10,30 @@ from torch import Tensor
 from vstape.filters.analysis import Verdict, read_verdict
 from vstape.filters.graph import Step, entry, ledger
 from vstape.filters.lanes import Lanes, Shared
-from vstape.filters.pictures import Picture, Space
+from vstape.filters.pictures import Picture
 from vstape.filters.runner import Proposal, Settings
+from vstape.networks.graphs import launch
+from vstape.networks.host import download, upload
 from vstape.networks.lite.fusion import MULTIPLE, NEIGHBOURS
 from vstape.networks.lite.lines import slide
 from vstape.networks.lite.model import Lite, nearest
 from vstape.networks.lite.view import Guide, View
+from vstape.networks.planes import Coding, Space
 from vstape.networks.tiles import explaining_memory
 
 SMALLEST = 64
+
+
+def _captured(coding: Coding, planes: list[Tensor], padding: tuple[int, ...], fields: int) -> View:
+    picture = coding.decode(planes, "yuv")
+    return View.of(F.pad(picture, padding, mode="replicate") if any(padding) else picture, fields)
+
+
+def _guides(views: list[View], numbers: list[int], near: int) -> tuple[list[Guide], list[Guide]]:
+    """All but the first of the frames, as its `near` neighbours and then its references."""
+    offsets = upload(np.subtract(numbers, numbers[0]).astype(np.float32), views[0].shifts.device)
+    guides = list(map(Guide, views, offsets))[1:]
+    return guides[:near], guides[near:]
 
 
 class LiteRunner:
@@ -40,7 +55,8 @@ class LiteRunner:
         # These closures must not hold `self`: VapourSynth would keep the cycle alive for ever.
         def view(number: int, frame: vs.VideoFrame, fields: int, device: torch.device) -> View:
             def read() -> View:
-                return View(F.pad(Picture(frame, device).pixels("yuv"), padding, mode="replicate"), fields)
+                picture = Picture(frame, device)
+                return launch(_captured, picture.coding, picture.planes(), padding, fields)
 
             return captured.get((number, fields), device, read)
 
@@ -52,12 +68,9 @@ class LiteRunner:
             def work(frames: list[vs.VideoFrame]) -> NDArray:
                 with lanes.enter(n) as device:
                     fields = verdict.fields(frames[0])
-                    own, *guides = (
-                        Guide(view(number, frame, fields, device), number - n)
-                        for number, frame in zip(numbers, frames, strict=True)
-                    )
-                    shifts = networks[device].shifts(own.view, guides[: len(neighbours)], guides[len(neighbours) :])
-                    return shifts.numpy(force=True)
+                    views = [view(*pair, fields, device) for pair in zip(numbers, frames, strict=True)]
+                    shifts = launch(Lite.shifts, networks[device], views[0], *_guides(views, numbers, len(neighbours)))
+                    return download([shifts])[0]
 
             return [(clip, number) for number in numbers], work
 
@@ -76,19 +89,18 @@ class LiteRunner:
 
             def straight(position: int) -> View:
                 def make() -> View:
-                    shifts = torch.from_numpy(entry(frames[len(numbers) + position], np.float32)).to(device)
-                    return View(raw[position].picture, fields, shifts) if shifts.any() else raw[position]
+                    shifts, own = entry(frames[len(numbers) + position], np.float32), raw[position]
+                    return launch(View.of, own.picture, fields, upload(shifts, device)) if shifts.any() else own
 
                 return self.straightened.get((window[position], fields), device, make)
 
-            centre, *views = [*map(straight, range(len(window))), *raw[len(window) :]]
-            guides = [Guide(view, other - number) for view, other in zip(views, numbers[1:], strict=True)]
-            with explaining_memory(device, self.tile or max(centre.picture.shape), 600):
-                near = len(window) - 1
-                repaired, shifts = self.networks[device].repair(raw[0], centre, guides[:near], guides[near:], self.tile)
+            views = [*map(straight, range(len(window))), *raw[len(window) :]]
+            guides = _guides(views, numbers, len(window) - 1)
+            with explaining_memory(device, self.tile or max(raw[0].picture.shape), 600):
+                repaired, shifts = launch(Lite.repair, self.networks[device], raw[0], views[0], *guides, self.tile)
             area = slice(None), slice(self.top, None), slice(self.clip.width)
             repaired = repaired[area]
-            if mask is not None and centre.moved:
+            if mask is not None:
                 # A patch must match the rest of its line, which stays where it was captured.
                 repaired = slide(repaired, -shifts[self.top :] * (mask.float().mean(1) < 0.5))
             return repaired - raw[0].picture[area]

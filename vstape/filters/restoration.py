@@ -12,12 +12,13 @@ from vstape.filters.checks import LARGEST, check_clip, check_mask, check_range
 from vstape.filters.graph import Plan, Request, on_demand, shifted
 from vstape.filters.lite import LiteRunner
 from vstape.filters.paper import PaperRunner
-from vstape.filters.pictures import Picture, Space, read_mask
+from vstape.filters.pictures import Picture, read_mask
 from vstape.filters.runner import Runner, Settings
 from vstape.networks import weights
 from vstape.networks.devices import choose_devices, choose_dtype
 from vstape.networks.lite.model import Lite
 from vstape.networks.paper.model import SwinUNet
+from vstape.networks.planes import Space
 from vstape.networks.tiles import SMALLEST_TILE
 
 SHOW_GAIN = 4

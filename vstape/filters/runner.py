@@ -10,7 +10,7 @@ from torch import Tensor
 from vstape.filters.analysis import Verdict
 from vstape.filters.graph import Request
 from vstape.filters.lanes import Lanes
-from vstape.filters.pictures import Space
+from vstape.networks.planes import Space
 
 type Proposal = tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device, Tensor | None], Tensor]]
 """The frames needed, and a function of them, a device and a mask that gives the change to make to a frame."""

@@ -48,7 +48,7 @@ class AlignerTask(Replay[Lite]):
 
 
 def _straightened(model: Lite, take: Take) -> list[View]:
-    return [View(v.picture, v.fields, model.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
+    return [View.of(v.picture, v.fields, model.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
 
 
 def _varied(cells: Tensor, rows: Tensor, errors: Tensor, weights: Tensor, dice: Dice) -> Example:
@@ -82,7 +82,7 @@ class SteadierTask(Replay[Lite]):
         examples: list[Example] = []
         for number, (view, frame) in enumerate(zip(views, take.played, strict=True)):
             neighbours, references = take.guides(number, views)
-            if view.moved and (guides := [guide.view for guide in neighbours + references]):
+            if view.shifts.any() and (guides := [guide.view for guide in neighbours + references]):
                 cells, rows = drift.gather(view, neighbours, references, view.flow_to(guides, 2))
                 weights = take.truth[number, 0].diff().square().mean(1) * frame.intact.to(rows).square()
                 # Other damage hides a small bend, and on a sound frame nothing does.

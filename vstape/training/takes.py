@@ -82,7 +82,7 @@ def shoot(
 
     # Captures are sometimes flagged wrongly.
     fields = 2 if dice.chance(0.8 if interlaced else 0.08) else 1
-    views = [View(((frame.picture * 219).round_() / 219).to(device), fields) for frame in played]
+    views = [View.of(((frame.picture * 219).round_() / 219).to(device), fields) for frame in played]
     # A still, or a very short shot.
     most = dice.choice((0, 0, 0, 0, 1, 2)) if dice.chance(0.07) else NEIGHBOURS
     neighbours = [nearest(number, range(count), most) for number in range(count)]

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vstape.networks import host
 from vstape.networks.lite import evidence
 from vstape.networks.lite.evidence import CUES, LAGS, TRACKS
 from vstape.networks.lite.mixer import Mixer
@@ -73,11 +74,14 @@ class Aligner(nn.Module):
     def passes(self, raw: View, neighbours: list[Guide], references: list[Guide]) -> Iterator[tuple[Tensor, Tensor]]:
         """Measure and solve repeatedly, each time on a straighter picture. Yields the evidence and the shifts."""
         guides: list[Guide | None] = [*[*neighbours, None, None][:2], *[*references, None, None][:2]]
-        current = raw
+        current, done = raw, raw.shifts.new_zeros((), dtype=torch.bool)
         for count in range(PASSES):
             measured = evidence.gather(raw, current, guides, first=count == 0)
             shifts = self(measured[None])[-1][0].clamp(-2 * evidence.REACH, 2 * evidence.REACH)
+            shifts = current.shifts.where(done, shifts)
             yield measured, settled(shifts)
-            if count == PASSES - 1 or (count and (shifts - current.shifts).abs().mean() < SETTLED):
+            if count:
+                done = (shifts - current.shifts).abs().mean() < SETTLED
+            if count == PASSES - 1 or host.surely(done):
                 return
-            current = View(raw.picture[:1], raw.fields, shifts)
+            current = View.of(raw.picture[:1], raw.fields, shifts)

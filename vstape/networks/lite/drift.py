@@ -4,10 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vstape.networks import host
 from vstape.networks.fields import separate, weave
 from vstape.networks.lite import motion
-from vstape.networks.lite.fusion import NEIGHBOURS, REFERENCES, SLOTS
-from vstape.networks.lite.view import Guide, View
+from vstape.networks.lite.fusion import REFERENCES, SLOTS, occupied
+from vstape.networks.lite.view import Guide, View, in_slots, offsets
 from vstape.networks.lite.warping import warp
 
 COLUMNS = 24
@@ -42,16 +43,14 @@ def gather(centre: View, neighbours: list[Guide], references: list[Guide], flow:
     texture = F.adaptive_avg_pool2d(torch.cat(slopes, 1).abs(), grid)
     moved = warp(torch.cat([guide.view.pyramid[1] for guide in guides]), flow)
     misses = F.adaptive_avg_pool2d((moved.unflatten(0, (-1, fields)) - own).abs_().flatten(0, 1), grid)
-    moves = F.adaptive_avg_pool2d(flow, grid) * flow.new_tensor([width / 2, height / 2])[:, None, None]
+    moves = F.adaptive_avg_pool2d(flow, grid) * host.constant((width / 2, height / 2), flow.device)[:, None, None]
 
     shifts = torch.stack([centre.shifts, *(guide.view.shifts for guide in guides)])
-    offsets = shifts.new_tensor([fields, *(guide.offset for guide in guides)])[:, None].expand_as(shifts)
-    lines = torch.stack([shifts, shifts.abs(), (shifts - shifts.roll(fields, 1)).abs(), offsets], 1)
+    times = offsets([Guide(centre, fields), *guides], shifts)[:, None].expand_as(shifts)
+    lines = torch.stack([shifts, shifts.abs(), (shifts - shifts.roll(fields, 1)).abs(), times], 1)
 
-    slots = [*range(1 + len(neighbours)), *range(1 + NEIGHBOURS, 1 + SLOTS)][: 1 + len(guides)]
-    cells = flow.new_zeros(1 + SLOTS, 3, grid[0] * fields, COLUMNS)
-    rows = flow.new_zeros(1 + SLOTS, 5, grid[0] * fields)
-    cells[slots] = weave(torch.cat([texture, torch.cat([moves, misses], 1)]), fields)
-    rows[slots, :4] = by_row(lines.flatten(0, 1), fields, rows.shape[2]).unflatten(0, (-1, 4))
-    rows[:, 4] = ROW * COLUMNS / width
-    return cells, rows
+    cells = weave(torch.cat([texture, torch.cat([moves, misses], 1)]), fields)
+    rows = by_row(lines.flatten(0, 1), fields, cells.shape[2]).unflatten(0, (-1, 4))
+    slots = [0, *(1 + slot for slot in occupied(len(neighbours), len(references)))]
+    rows = F.pad(in_slots(rows, slots, 1 + SLOTS), (0, 0, 0, 1), value=ROW * COLUMNS / width)
+    return in_slots(cells, slots, 1 + SLOTS), rows

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from vstape.networks.fields import weave
 from vstape.networks.lite import motion
-from vstape.networks.lite.view import Guide, View
+from vstape.networks.lite.view import Guide, View, in_slots, offsets
 from vstape.networks.lite.warping import warp
 
 REACH = 48
@@ -130,17 +130,18 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     found, cues = _match(own, others, 0.01 if first else 0.02)
 
     if views:
-        offsets = luma.new_tensor([guide.offset for guide in guides if guide])[:, None].expand(-1, height)
-        tracks[slots], exists[slots] = shifts + found[len(LAGS) :] - along, 1
-        extra = [(stray + 0.05).log() / 2, offsets.sign(), offsets.abs().log(), torch.ones_like(stray)]
-        guide_cues[slots] = torch.cat([cues[len(LAGS) :], torch.stack(extra, 1)], 1)
-    for pair, (a, b) in enumerate((guides[:2], guides[2:])):
-        if a and b and a.offset != b.offset:
-            # Steady motion grows with distance in time and a line's shift does not, so two guides separate them.
-            tracks[GUIDES + pair] = tracks[2 * pair].lerp(tracks[2 * pair + 1], a.offset / (a.offset - b.offset))
-            exists[GUIDES + pair] = 1
+        times = offsets([guide for guide in guides if guide], luma)[:, None].expand(-1, height)
+        measured = torch.stack([shifts + found[len(LAGS) :] - along, torch.ones_like(along), times], 1)
+        tracks[:GUIDES], exists[:GUIDES], distances = in_slots(measured, slots, GUIDES).unbind(1)
+        extra = [(stray + 0.05).log() / 2, times.sign(), times.abs().log(), torch.ones_like(stray)]
+        guide_cues = in_slots(torch.cat([cues[len(LAGS) :], torch.stack(extra, 1)], 1), slots, GUIDES)
+        # Steady motion grows with distance in time and a line's shift does not, so two guides separate them.
+        a, b = distances[0::2], distances[1::2]
+        apart = (a != b) & (a * b != 0)
+        tracks[GUIDES:-3] = tracks[0:GUIDES:2].lerp(tracks[1:GUIDES:2], a / (a - b)).where(apart, 0)
+        exists[GUIDES:-3] = apart
     tracks[-3:-1], border_cues = _blanking(raw.picture[0])
-    exists[-3:] = 1
+    exists[-3:].fill_(1)
 
     steps = found[: len(LAGS)] + torch.stack([shifts - shifts.roll(lag) for lag in LAGS])
     y = torch.arange(height, device=luma.device)

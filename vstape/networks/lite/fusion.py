@@ -19,6 +19,11 @@ GAIN = 8
 """Brings differences between frames to about the size of the pixels themselves."""
 
 
+def occupied(neighbours: int, references: int) -> list[int]:
+    """The slots that these numbers of guides fill."""
+    return [*range(neighbours), *range(NEIGHBOURS, SLOTS)[:references]]
+
+
 def _pack(luma: Tensor, chroma: Tensor, cells: Tensor) -> None:
     """Copy (1, h, w) luma and (2, h, w / 2) chroma into (`CELL`, h / 2, w / 2)."""
     cells[:4].unflatten(0, (2, 2)).copy_(luma[0].unflatten(1, (-1, 2)).unflatten(0, (-1, 2)).permute(1, 3, 0, 2))
@@ -57,7 +62,7 @@ def assemble(centre: View, neighbours: list[View], references: list[View], flow:
     chromas = warp([guide.chroma for guide in guides], flow).sub_(centre.chroma).mul_(GAIN)
     seen = warp([guide.known[None, ::2] for guide in guides], flow[:: centre.fields], fade=True)[:, 0]
     direct = len(guides) if len(references) <= REFERENCES else len(neighbours)
-    for i, slot in enumerate([*range(len(neighbours)), *range(NEIGHBOURS, SLOTS)][:direct]):
+    for i, slot in enumerate(occupied(len(neighbours), direct - len(neighbours))):
         _pack(lumas[i], chromas[i], slots[slot])
         usable[slot] = seen[i]
     if len(references) == 1:

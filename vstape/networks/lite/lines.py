@@ -1,7 +1,6 @@
 """Sliding scan lines sideways."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 LOBES = 3
@@ -16,15 +15,14 @@ def slide(planes: Tensor, shifts: Tensor) -> Tensor:
         planes: (channels, lines, width).
         shifts: One shift a line, in pixels.
     """
-    lines, width = planes.shape[-2:]
-    reach = int(shifts.abs().max()) + LOBES + 2
+    width = planes.shape[-1]
     whole = shifts.floor()
     distance = torch.arange(1 - LOBES, LOBES + 1, device=shifts.device) - (shifts - whole)[:, None]
     taps = torch.where(distance == distance.round(), distance == 0, distance.sinc() * (distance / LOBES).sinc())
     taps = taps / taps.sum(1, keepdim=True)
 
-    spans = F.pad(planes, (reach, reach), mode="replicate").unfold(-1, width + 2 * LOBES - 1, 1)
-    moved = spans[:, torch.arange(lines, device=shifts.device), whole.long() + reach + 1 - LOBES]
+    columns = torch.arange(1 - LOBES, width + LOBES, device=shifts.device) + whole.long()[:, None]
+    moved = planes.gather(-1, columns.clamp_(0, width - 1).expand(len(planes), -1, -1))
     result = moved[..., :width] * taps[:, :1]
     for tap in range(1, 2 * LOBES):
         result.addcmul_(moved[..., tap : tap + width], taps[:, tap, None])

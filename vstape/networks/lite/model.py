@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vstape.networks import host
 from vstape.networks.devices import placed
 from vstape.networks.fields import separate
 from vstape.networks.lite import drift
@@ -56,17 +57,19 @@ class Lite(nn.Module):
             neighbours: Straightened, and nearest first.
         """
         if not (guides := neighbours + references):
-            return centre, torch.empty(0)
+            return centre, centre.shifts.new_empty(0)
         flow = centre.flow_to([guide.view for guide in guides], 2)
-        if not centre.moved:
+        moved = centre.shifts.any()
+        if host.surely(~moved):
             return centre, flow
         cells, rows = drift.gather(centre, neighbours, references, flow)
-        bend = settled(self.steadier(cells[None], rows[None])[-1])
-        if not bend.any():
+        bend = settled(self.steadier(cells[None], rows[None])[-1]).where(moved, 0)
+        if host.surely(~bend.any()):
             return centre, flow
         _, height, width = raw.picture.shape
         flow[:, :1] += separate(bend[:, None, :, None], raw.fields).repeat(len(guides), 1, 1, 1) * (2 / width)
-        return View(raw.picture, raw.fields, centre.shifts + drift.by_line(bend, raw.fields, height)[0]), flow
+        shifts = centre.shifts + drift.by_line(bend, raw.fields, height)[0]
+        return View.of(raw.picture, raw.fields, shifts, tracked=False), flow
 
     def cells(
         self, raw: View, centre: View, neighbours: list[Guide], references: list[Guide], dtype: torch.dtype

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vstape.networks import host
 from vstape.networks.lite.warping import warp
 
 SEARCH = 4
@@ -50,7 +51,7 @@ def pyramid(luma: Tensor) -> list[Tensor]:
 
 def _cell(level: Tensor) -> Tensor:
     """The size of a level's pixel in units of flow."""
-    return level.new_tensor([2 / level.shape[-1], 2 / level.shape[-2]])[:, None, None]
+    return host.constant((2 / level.shape[-1], 2 / level.shape[-2]), level.device)[:, None, None]
 
 
 def _search(target: Tensor, guides: Tensor) -> Tensor:
@@ -115,16 +116,16 @@ def _refine(target: Tensor, guides: Tensor, flow: Tensor, pooling: int) -> Tenso
     return _bridged(flow, _matching_rows(target, moved, error))
 
 
-def estimate(target: list[Tensor], guides: list[Tensor], finest: int) -> Tensor:
-    """Flow from a target to each guide, given their pyramids, using levels down to 1/`finest` size.
+def estimate(target: list[Tensor], guides: list[Tensor]) -> Tensor:
+    """Flow from a target to each guide, given their pyramids. Leaving out the finest levels makes it coarser.
 
     Returns:
         (guides, 2, rows, columns) on a coarse grid, for `warp`.
     """
     flow = _search(target[-1], guides[-1])
-    for level in reversed(range(finest.bit_length() - 2, len(target))):
+    for level in range(-1, -1 - len(target), -1):
         pair = target[level], guides[level]
-        if level in (1, 2):
+        if level in (-2, -3):
             flow = _propagate(*pair, resize(flow, target[level + 1].shape[-2:]))
         flow = _refine(*pair, flow, POOLING[level])
     return flow

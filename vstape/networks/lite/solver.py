@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vstape.networks import host
+
 DAMPING = 1e-3
 TERMS = 3
 
@@ -28,7 +30,7 @@ def _on_device(bands: Tensor, right: Tensor) -> Tensor:
 
 
 def _solve(bands: Tensor, right: Tensor) -> Tensor:
-    if bands.is_cuda:
+    if host.queued(bands.device):
         return _on_device(bands, right)
     from scipy.linalg import solveh_banded
 
@@ -117,11 +119,15 @@ def explain(
     tracks, weights, offsets, priors, stiffness = (x.to(exact) for x in (tracks, weights, offsets, priors, stiffness))
     basis = bias_basis(rows, tracks.device).to(exact)
     local = torch.stack([torch.ones_like(offsets), offsets], 1)[:, None]
-    camera = torch.cat([torch.eye(guides, device=tracks.device).expand(count, -1, -1), offsets[..., None]], 2)
+    camera = torch.cat(
+        [torch.eye(guides, dtype=exact, device=tracks.device).expand(count, -1, -1), offsets[..., None]], 2
+    )
 
     # Each row's two unknowns are eliminated, which leaves a small system for the camera.
     weighted = local * weights.mT[:, :, None]
-    gain = torch.linalg.solve_ex(weighted @ local.mT + priors.diag_embed(), weighted).result
+    a, b, _, d = (weighted @ local.mT + priors.diag_embed()).flatten(2)[..., None].unbind(2)
+    bends, motions = weighted.unbind(2)
+    gain = torch.stack([d * bends - b * motions, a * motions - b * bends], 2) / (a * d - b * b)[..., None]
     left = camera.mT[:, None] @ (weights.mT.diag_embed() - weighted.mT @ gain)
     system = torch.einsum("brgh,ir,jr->bgihj", left @ camera[:, None], basis, basis).flatten(3).flatten(1, 2)
     pull = torch.einsum("brgh,bhr,ir->bgi", left, tracks, basis).flatten(1)

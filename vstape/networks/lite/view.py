@@ -10,35 +10,56 @@ from vstape.networks.lite import motion
 from vstape.networks.lite.lines import in_view, slide
 
 
-class View:
-    """A picture whose lines have been slid back by `shifts`, or left alone.
+class View(NamedTuple):
+    """A picture whose lines have been slid back by `shifts`."""
 
-    Args:
-        picture: (channels, height, width) YUV or luma alone, of an even size.
-        fields: 2 to follow each field's motion on its own, else 1.
-    """
+    picture: Tensor
+    fields: int
+    shifts: Tensor
+    pyramid: list[Tensor]
+    chroma: Tensor
+    """At half width, which is more than any tape holds."""
+    known: Tensor
+    """(height, width / 2): 0 where the picture was pushed off the line's end."""
 
-    def __init__(self, picture: Tensor, fields: int, shifts: Tensor | None = None) -> None:
-        self.fields = fields
-        self.moved = shifts is not None and bool(shifts.any())
-        self.shifts = picture.new_zeros(picture.shape[1]) if shifts is None else shifts
-        self.picture = slide(picture, self.shifts) if self.moved else picture
-        self.pyramid = motion.pyramid(separate(self.picture[None, :1], fields))
-        self.chroma = (self.picture[1:, :, 0::2] + self.picture[1:, :, 1::2]).mul_(0.5)
-        """At half width, which is more than any tape holds."""
-        self.known = in_view(self.shifts, picture.shape[2], 2)
-        """(height, width / 2): 0 where the picture was pushed off the line's end."""
+    @staticmethod
+    def of(picture: Tensor, fields: int, shifts: Tensor | None = None, tracked: bool = True) -> "View":
+        """Describe a captured picture, straightened if `shifts` are given.
+
+        Args:
+            picture: (channels, height, width) YUV or luma alone, of an even size.
+            fields: 2 to follow each field's motion on its own, else 1.
+            tracked: Whether motion will be measured from it or to it.
+        """
+        if shifts is None:
+            shifts = picture.new_zeros(picture.shape[1])
+        else:
+            picture = slide(picture, shifts)
+        pyramid = motion.pyramid(separate(picture[None, :1], fields)) if tracked else []
+        chroma = (picture[1:, :, 0::2] + picture[1:, :, 1::2]).mul_(0.5)
+        return View(picture, fields, shifts, pyramid, chroma, in_view(shifts, picture.shape[2], 2))
 
     def flow_to(self, guides: list["View"], finest: int) -> Tensor:
-        """Flow for each field of each guide, in the order that `separate` gives."""
-        target = [level.repeat(len(guides), 1, 1, 1) for level in self.pyramid]
-        others = [torch.cat(levels) for levels in zip(*(guide.pyramid for guide in guides), strict=True)]
-        return motion.estimate(target, others, finest)
+        """Flow for each field of each guide, in the order that `separate` gives, from levels down to 1/`finest`."""
+        skipped = finest.bit_length() - 2
+        target = [level.repeat(len(guides), 1, 1, 1) for level in self.pyramid[skipped:]]
+        others = [torch.cat(levels) for levels in zip(*(guide.pyramid[skipped:] for guide in guides), strict=True)]
+        return motion.estimate(target, others)
 
 
 class Guide(NamedTuple):
     """Another frame of the same shot."""
 
     view: View
-    offset: int
-    """Its frame number minus that of the frame being repaired."""
+    offset: int | Tensor
+    """Its frame number minus that of the frame being repaired. As a tensor, one graph serves for every distance."""
+
+
+def offsets(guides: list[Guide], like: Tensor) -> Tensor:
+    return torch.stack([like.new_zeros(()) + guide.offset for guide in guides])
+
+
+def in_slots(values: Tensor, slots: list[int], count: int) -> Tensor:
+    """Put each of `values` in its slot, with zeros in the rest. Indexing by a list would upload the list."""
+    given, empty = dict(zip(slots, values, strict=True)), torch.zeros_like(values[0])
+    return torch.stack([given.get(slot, empty) for slot in range(count)])

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vstape.networks import host
 from vstape.networks.fields import separate, weave
 
 
@@ -17,7 +18,7 @@ def _with_torch(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool, 
     grid = F.interpolate(flow, parts.shape[2:], mode="bilinear")
     for axis, count in enumerate(reversed(parts.shape[2:])):
         centres = (torch.arange(count, device=flow.device) * 2 + 1) / count - 1
-        grid[:, axis] += centres[:, None] if axis else centres
+        grid[:, axis].add_(centres[:, None] if axis else centres)
     modes = "bicubic" if cubic else "bilinear", "zeros" if fade else "border"
     return weave(F.grid_sample(parts, grid.permute(0, 2, 3, 1), *modes, align_corners=False), fields)
 
@@ -50,4 +51,4 @@ def warp(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool = False,
         fade: Read zero beyond the edges, where otherwise they repeat.
     """
     # On a CPU, OpenCV is four times as fast as torch at this.
-    return (_with_opencv if flow.is_cpu else _with_torch)(pictures, flow, cubic, fade)
+    return (_with_opencv if flow.is_cpu and not host.queued(flow.device) else _with_torch)(pictures, flow, cubic, fade)

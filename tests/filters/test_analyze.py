@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,8 +8,8 @@ import open_clip
 import pytest
 import torch
 from PIL import Image
-from support import SOURCE, damage, error_of, pan, planes, props, references, same, to_clip
-from vapoursynth import RGB24
+from support import ROOT, SOURCE, damage, error_of, pan, planes, props, references, same, to_clip
+from vapoursynth import RGB24, YUV420P8, core
 
 from vstape.analysis.scorer import PROMPTS, Scorer
 from vstape.filters.pictures import Picture
@@ -44,7 +45,7 @@ def test_scoring_matches_open_clips_own_pipeline(clip):
     scorer, cpu = Scorer("ViT-B-32", "cpu", torch.float32), torch.device("cpu")
     with torch.inference_mode():
         picture = Picture(clip.get_frame(0), cpu)
-        ours = scorer.embed(scorer.crop(picture.pixels("yuv"), picture.matrix)[None])[0]
+        ours = scorer.embed(scorer.crop(picture.pixels("yuv"), picture.coding.matrix)[None])[0]
         assert ours @ model.encode_image(prepare(image)[None], normalize=True)[0] > 0.995
         texts = model.encode_text(open_clip.tokenize(PROMPTS), normalize=True).mean(0)
         assert torch.allclose(scorer.embed_prompts(PROMPTS, cpu), texts / texts.norm(), atol=1e-5)
@@ -67,6 +68,15 @@ def test_a_stored_index_gives_the_same_answers_without_clip(clip, tmp_path, scor
     assert scored
     monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
     assert props(clip.tape.Analyze(index=index), "TapeScore") == first
+
+
+def test_an_index_from_the_first_release_still_answers(tmp_path, monkeypatch):
+    index = shutil.copy(ROOT / "tests" / "data" / "format-1.tapeindex", tmp_path)
+    clip = core.std.BlankClip(None, 64, 48, YUV420P8, 1, color=[90, 100, 150])
+    clip = clip.std.AddBorders(16, 0, 16, 0, [200, 128, 60])
+    monkeypatch.setattr("vstape.filters.analysis.choose_dtype", lambda *_: torch.float32)
+    monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert props(clip.tape.Analyze(index=index, device="cpu"), "TapeScore") == [pytest.approx(0.379794, abs=1e-6)]
 
 
 def test_a_change_never_gets_a_stale_answer(clip, tmp_path):

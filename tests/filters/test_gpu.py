@@ -7,9 +7,9 @@ import vapoursynth as vs
 from simulated_gpu import simulate
 from support import damage, pan, planes, props, psnr, to_clip
 
-from vstape.filters.lanes import Lanes, Shared
 from vstape.networks.devices import choose_devices
 from vstape.networks.graphs import launch
+from vstape.networks.lanes import Lanes, Shared
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 

@@ -125,7 +125,7 @@ with Policy(ThreadLocalStore()) as policy:
         del script, environment
         gc.collect()
         sizes.append(psutil.Process().memory_info().rss)
-from vstape.filters.lanes import Lanes, Shared
+from vstape.networks.lanes import Lanes, Shared
 print(sum(type(thing) in (Lanes, Shared) for thing in gc.get_objects()), (sizes[-1] - sizes[5]) // 2**20)
 """
     alive, growth = map(int, python(lines).split())

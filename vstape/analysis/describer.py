@@ -1,7 +1,7 @@
 """What the analysis knows about a frame on its own, taken from the index where possible."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from vstape.analysis.index import Index
 from vstape.analysis.scorer import Scorer
 from vstape.networks.graphs import launch
 from vstape.networks.host import download
-from vstape.networks.planes import Coding
+from vstape.networks.planes import Coding, Stored
 
 BATCH = 16
 THUMBNAIL = 12, 16
@@ -64,16 +64,14 @@ class Describer:
         assert self._damage is not None
         return np.dtype([*_layout(len(self._damage)), ("similarity", "<f4")])
 
-    def describe(
-        self, fingerprints: list[bytes], read: Callable[[int], tuple[Coding, list[Tensor]]], device: torch.device
-    ) -> NDArray:
-        """Records for up to `BATCH` frames. `read(i)` gives the i-th's planes, and is called only for unknown ones."""
+    def describe(self, fingerprints: list[bytes], frames: Sequence[Stored], device: torch.device) -> NDArray:
+        """Records for up to `BATCH` frames. Only the unknown ones are read."""
         damage = self._direction(device)
         layout = np.dtype(_layout(len(damage)))
         keys = [self._key(fingerprint) for fingerprint in fingerprints]
         known = self.index.get(keys)
-        if missing := {key: position for position, key in enumerate(keys) if key not in known}:
-            measured = [launch(_measure, self.scorer, *read(position)) for position in missing.values()]
+        if missing := {key: frame for key, frame in zip(keys, frames, strict=True) if key not in known}:
+            measured = [launch(_measure, self.scorer, frame.coding, frame.planes()) for frame in missing.values()]
             crops, statistics, thumbnails = zip(*measured, strict=True)
             # Always a full batch, so that a frame's features do not depend on which others were known.
             features = self.scorer.embed(torch.stack(crops + crops[:1] * (BATCH - len(crops))))

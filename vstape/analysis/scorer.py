@@ -32,6 +32,7 @@ PROMPTS = [
     "a pixelated photo",
     "a blurry photo",
 ]
+PLAIN = {"ViT-B-32-quickgelu", "ViT-B-16-quickgelu", "ViT-L-14-quickgelu"}
 
 # Under vspipe its account of loading a model would fill the terminal.
 logging.getLogger("open_clip").setLevel(logging.WARNING)
@@ -86,6 +87,9 @@ class Scorer:
         with Uninitialised(), torch.inference_mode(False):
             model = open_clip.create_model(self.architecture, path, force_preprocess_cfg=levels)
         model.eval().requires_grad_(False).visual.to(device, self.dtype)
+        if self.architecture in PLAIN:
+            # Only the class token leaves the last block, so the others can do without its MLP.
+            model.visual.transformer.resblocks[-1].mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
         return model
 
     def _model(self, device: torch.device) -> Any:

@@ -8,7 +8,6 @@ import numpy as np
 import vapoursynth as vs
 import xxhash
 from numpy.typing import NDArray
-from torch import Tensor
 
 from vstape.analysis import verdicts
 from vstape.analysis.describer import BATCH, Describer
@@ -18,10 +17,9 @@ from vstape.errors import TapeError
 from vstape.filters.boundary import guard
 from vstape.filters.checks import check_clip, check_range, listed
 from vstape.filters.graph import Step, entry, ledger, shifted
-from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture, fields_in
 from vstape.networks.devices import choose_devices, choose_dtype
-from vstape.networks.planes import Coding
+from vstape.networks.lanes import Lanes
 
 BLOCK = 2 * BATCH
 AROUND = 3
@@ -95,11 +93,7 @@ def analysed(
         def work(frames: list[vs.VideoFrame]) -> NDArray:
             with lanes.enter(batch * BATCH) as where:
                 pictures = [Picture(frame, where) for frame in frames]
-
-                def read(position: int) -> tuple[Coding, list[Tensor]]:
-                    return pictures[position].coding, pictures[position].planes()
-
-                return describer.describe([_fingerprint(picture) for picture in pictures], read, where)
+                return describer.describe([_fingerprint(picture) for picture in pictures], pictures, where)
 
         return [(clip, number) for number in range(length)[batch * BATCH : (batch + 1) * BATCH]], work
 

@@ -5,9 +5,9 @@ import vapoursynth as vs
 from vstape.filters.boundary import public
 from vstape.filters.checks import check_clip
 from vstape.filters.graph import Plan, on_demand
-from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture, fields_in
 from vstape.networks.devices import CPU
+from vstape.networks.lanes import Lanes
 from vstape.training.damage import Tape
 
 

@@ -12,10 +12,10 @@ from vstape.errors import TapeError
 from vstape.film.holes import Hole, painted
 from vstape.film.registration import followed, survey
 from vstape.filters.graph import Plan, Step, entry, ledger, on_demand
-from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture
 from vstape.filters.sprockets import Finder
 from vstape.networks.devices import CPU
+from vstape.networks.lanes import Lanes
 
 SAMPLES = 15
 REACH = 8

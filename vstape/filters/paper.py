@@ -8,10 +8,10 @@ import vapoursynth as vs
 from torch import Tensor
 
 from vstape.filters.analysis import Verdict
-from vstape.filters.lanes import Lanes, Shared
 from vstape.filters.pictures import Picture
 from vstape.filters.runner import Proposal, Settings
 from vstape.networks.fields import separate, weave
+from vstape.networks.lanes import Lanes, Shared
 from vstape.networks.paper.model import FRAMES, MULTIPLE, SMALLEST, SwinUNet
 from vstape.networks.planes import Space
 from vstape.networks.tiles import explaining_memory, tiled

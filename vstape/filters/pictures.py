@@ -63,7 +63,6 @@ class Picture:
         return upload(np.asarray(self.frame[index]), self.device)
 
     def planes(self) -> list[Tensor]:
-        """As they are stored, for `coding.decode`."""
         return [self._plane(index) for index in range(len(self.coding.levels))]
 
     def luma(self) -> Tensor:

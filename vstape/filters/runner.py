@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vstape.filters.analysis import Verdict
 from vstape.filters.graph import Request
-from vstape.filters.lanes import Lanes
+from vstape.networks.lanes import Lanes
 from vstape.networks.planes import Space
 
 type Proposal = tuple[list[Request], Callable[[list[vs.VideoFrame], torch.device, Tensor | None], Tensor]]

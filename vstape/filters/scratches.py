@@ -13,10 +13,10 @@ from vstape.film.detection import NEAR, REACH, observe
 from vstape.film.patches import believed
 from vstape.filters.checks import check_clip, check_mask, check_range
 from vstape.filters.graph import Plan, on_demand
-from vstape.filters.lanes import Lanes, Shared
 from vstape.filters.pictures import Picture, fields_in, mask_frame, mask_like, read_mask
 from vstape.networks import weights
 from vstape.networks.devices import CPU, choose_devices, choose_dtype, placed
+from vstape.networks.lanes import Lanes, Shared
 from vstape.networks.scratches import MULTIPLE, ScratchNet
 
 

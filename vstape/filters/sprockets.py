@@ -11,10 +11,10 @@ from vstape.film.holes import Hole, find_holes, painted
 from vstape.film.layout import recognised
 from vstape.filters.checks import check_clip
 from vstape.filters.graph import Plan, on_demand
-from vstape.filters.lanes import Lanes
 from vstape.filters.pictures import Picture, mask_frame, mask_like
 from vstape.networks import weights
 from vstape.networks.devices import CPU, choose_devices, choose_dtype, placed
+from vstape.networks.lanes import Lanes
 from vstape.networks.sprockets import SIZE, SprocketNet
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal
+from typing import Literal, Protocol
 
 import torch
 import torch.nn.functional as F
@@ -89,3 +89,12 @@ class Coding:
                 plane = self._shrink(plane[None])[0]
             planes.append((plane * span).round_() if self.peak else plane)
         return planes + covered
+
+
+class Stored(Protocol):
+    """A frame that has not been converted yet."""
+
+    coding: Coding
+
+    def planes(self) -> list[Tensor]:
+        """Uploads them, for `coding.decode`."""

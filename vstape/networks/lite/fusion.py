@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vstape.networks import host
 from vstape.networks.lite import motion
 from vstape.networks.lite.view import View
 from vstape.networks.lite.warping import warp
@@ -17,6 +18,8 @@ INPUTS = (SLOTS + 1) * CELL + SLOTS + 6
 MULTIPLE = 8
 GAIN = 8
 """Brings differences between frames to about the size of the pixels themselves."""
+BAND = 12_000
+"""Cells that go through the layers at each end together, which keeps them in a CPU's cache."""
 
 
 def occupied(neighbours: int, references: int) -> list[int]:
@@ -33,6 +36,10 @@ def _pack(luma: Tensor, chroma: Tensor, cells: Tensor) -> None:
 def _unpack(cells: Tensor) -> Tensor:
     """(n, `CELL`, h / 2, w / 2) to (n, 3, h, w)."""
     return F.pixel_shuffle(torch.cat([cells[:, :4], cells[:, 4:].repeat_interleave(2, 1)], 1), 2)
+
+
+def _differences(cells: Tensor) -> Tensor:
+    return cells[:, : SLOTS * CELL].unflatten(1, (SLOTS, CELL))
 
 
 def _pooled(differences: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,16 +118,23 @@ class Fusion(nn.Module):
             self.write.bias.zero_()
             self.write.bias[CELL:].view(SLOTS + 1, 6)[SLOTS] = 2
 
-    def forward(self, cells: Tensor) -> Tensor:
-        """(n, `INPUTS`, h / 2, w / 2) to the correction, (n, 3, h, w)."""
-        # The first and last layers are matrix products, which turn planes to channels-last and back for free.
-        count, size = len(cells), cells.shape[2:]
-        planes = cells.flatten(2)
-        differences = planes[:, : SLOTS * CELL].unflatten(1, (SLOTS, CELL))
-        sizes = differences[:, :, :4].abs().flatten(1, 2)
-        read = torch.baddbmm(self.read.bias, planes.mT, self.read.weight.T.expand(count, -1, -1))
-        read = torch.baddbmm(read, sizes.mT, self.read_sizes.weight.T.expand(count, -1, -1))
-        read = read.relu_().unflatten(1, size).permute(0, 3, 1, 2)
+    def _read(self, cells: Tensor) -> Tensor:
+        """Planes to (n, h, w, channel). The first and last layers are matrix products, which transpose for free."""
+        sizes = _differences(cells)[:, :, :4].abs().flatten(1, 2)
+        weight = torch.cat([self.read.weight, self.read_sizes.weight], 1).T.expand(len(cells), -1, -1)
+        read = torch.baddbmm(self.read.bias, torch.cat([cells, sizes], 1).flatten(2).mT, weight)
+        return read.relu_().unflatten(1, cells.shape[2:])
+
+    def _write(self, cells: Tensor, read: Tensor, half: Tensor) -> Tensor:
+        mixed = F.linear(half, self.mix.weight.flatten(1), self.mix.bias).add_(read).relu_().flatten(1, 2).mT
+        output = torch.baddbmm(self.write.bias[:, None], self.write.weight.expand(len(cells), -1, -1), mixed)
+        output = output.unflatten(2, cells.shape[2:])
+        # A score for each luma pixel and each row's chroma. The last slot is the frame, whose difference is zero.
+        weights = output[:, CELL:].unflatten(1, (SLOTS + 1, 6)).softmax(1)[:, :SLOTS]
+        weights = torch.cat([weights, weights[:, :, 4:]], 2)
+        return (weights * _differences(cells)).sum(1) + output[:, :CELL]
+
+    def _body(self, read: Tensor) -> Tensor:
         half = self.encode(read).relu_()
         quarter = self.before(self.down[0](half))
         eighth = self.middle[0](self.down[1](quarter))
@@ -128,11 +142,15 @@ class Fusion(nn.Module):
         row = F.avg_pool2d(eighth.relu(), (1, 15), 1, (0, 7), count_include_pad=False)
         eighth = self.middle[1](eighth + self.along(row))
         quarter = self.after(F.interpolate(self.up[1](eighth), scale_factor=2).add_(quarter))
-        half = self.decode(F.interpolate(self.up[0](quarter), scale_factor=2).add_(half))
-        mixed = self.mix(half).add_(read).relu_().permute(0, 2, 3, 1).flatten(1, 2).mT
+        half = F.interpolate(self.up[0](quarter), scale_factor=2).add_(half)
+        return self.decode(half)
 
-        output = torch.baddbmm(self.write.bias[:, None], self.write.weight.expand(count, -1, -1), mixed)
-        # A score for each luma pixel and each row's chroma. The last slot is the frame, whose difference is zero.
-        weights = output[:, CELL:].unflatten(1, (SLOTS + 1, 6)).softmax(1)[:, :SLOTS]
-        weights = torch.cat([weights, weights[:, :, 4:]], 2)
-        return _unpack(((weights * differences).sum(1) + output[:, :CELL]).unflatten(2, size)).float() / GAIN
+    def forward(self, cells: Tensor) -> Tensor:
+        """(n, `INPUTS`, h / 2, w / 2) to the correction, (n, 3, h, w)."""
+        height, width = cells.shape[2:]
+        rows = height if host.queued(cells.device) else -(-BAND // width)
+        bands = cells.split(rows, 2)
+        read = torch.cat([self._read(band) for band in bands], 1)
+        half = self._body(read.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        parts = zip(bands, read.split(rows, 1), half.split(rows, 1), strict=True)
+        return _unpack(torch.cat([self._write(*part) for part in parts], 2)).float().div_(GAIN)

@@ -27,17 +27,14 @@ def _with_opencv(pictures: Sequence[Tensor] | Tensor, flow: Tensor, cubic: bool,
     fields, (channels, height, width) = len(flow) // len(pictures), pictures[0].shape
     size, result = (width, height // fields), np.empty((len(pictures), channels, height, width), np.float32)
     moves = (flow * flow.new_tensor(size)[:, None, None] / 2).contiguous().numpy()
-    x, y = np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32)[:, None]
-    kernel, border = (
-        cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR,
-        cv2.BORDER_CONSTANT if fade else cv2.BORDER_REPLICATE,
-    )
-    for number, picture in enumerate(pictures):
+    kernel = (cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR) | cv2.WARP_RELATIVE_MAP
+    border = cv2.BORDER_CONSTANT if fade else cv2.BORDER_REPLICATE
+    across, down = np.empty((2, *size[::-1]), np.float32)
+    for number, picture in enumerate(pictures.numpy() if isinstance(pictures, Tensor) else map(Tensor.numpy, pictures)):
         for field in range(fields):
-            across, down = (cv2.resize(move, size) for move in moves[number * fields + field])
-            across += x
-            down += y
-            for plane, target in zip(picture.numpy()[:, field::fields], result[number, :, field::fields], strict=True):
+            for move, enlarged in zip(moves[number * fields + field], (across, down), strict=True):
+                cv2.resize(move, size, enlarged)
+            for plane, target in zip(picture[:, field::fields], result[number, :, field::fields], strict=True):
                 cv2.remap(plane, across, down, kernel, target, border)
     return torch.from_numpy(result)
 

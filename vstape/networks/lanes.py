@@ -14,6 +14,7 @@ from cachetools import LRUCache
 
 from vstape.networks import graphs, host
 from vstape.networks.cores import one_core
+from vstape.networks.heap import Heap
 
 RUN = 64
 """Consecutive frames that go to one GPU, so that their windows share its cached work."""
@@ -51,6 +52,7 @@ class Lanes:
         most = {"cpu": os.cpu_count() or 1, "cuda": 3}.get(devices[0].type, 1)
         self.count = 1 if heavy else max(1, min(most, PIXELS_IN_FLIGHT // pixels))
         self.devices, self._heavy = devices, heavy
+        self._heap, self._slack = Heap(), 32_000_000 + 128 * pixels * self.count
         self._free: list[LifoQueue[graphs.Graphs | None]] = [LifoQueue() for _ in devices]
         for device, free in zip(devices, self._free, strict=True):
             for _ in range(self.count):
@@ -68,6 +70,7 @@ class Lanes:
                 yield self.devices[which]
         finally:
             self._free[which].put(lane)
+            self._heap.tidy(self._slack)
 
 
 @dataclass

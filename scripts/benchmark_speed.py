@@ -1,12 +1,14 @@
 """Time every filter through each interface, beside SpotLess. Each measurement has a process of its own.
 
 Rates run from the moment the models are loaded: "cold" has an empty index, and "stored" a full one. For vspipe and
-the command, they are whole runs instead, start-up included.
+the command, they are whole runs instead, start-up included. "AVX2" is Restore with torch held to that instruction
+set, as on a processor without bfloat16.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,26 +16,29 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
 SIZES = {"352x288": (352, 288, 0), "720x576": (720, 576, 0), "720x576i": (720, 576, 1), "1920x1080": (1920, 1080, 0)}
 FILTERS = {
     "spotless": "spotless(clip)",
     "Analyze": "clip.tape.Analyze()",
     "Restore": "clip.tape.Restore()",
-    "float32": "clip.tape.Restore(precision='float32')",
+    "AVX2": "clip.tape.Restore()",
     "ScratchMask": "clip.tape.ScratchMask()",
     "Descratch": "clip.tape.Descratch()",
     "SprocketMask": "clip.tape.SprocketMask()",
     "Overscan": "clip.tape.Overscan()",
 }
 FLAGS = {"Restore": [], "Descratch": ["--no-tape", "--scratches"], "Overscan": ["--no-tape", "--overscan"]}
+AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 PRELUDE = f"""
 import json, sys, time
 sys.path.append({str(Path(__file__).parent)!r})
 from vapoursynth import core
 clip = core.bs.VideoSource(SOURCE, cachemode=0)
 """
-THROUGH_PLUGIN = """
+IN_PROCESS = """
+import vstape
 from bench import rate, spotless, stored
 make = lambda clip: EXPRESSION
 make(clip[:2].std.FlipHorizontal()).get_frame(0)
@@ -60,9 +65,9 @@ print(json.dumps([made - imported, time.perf_counter() - start]))
 """
 
 
-def run(command: list[str | Path], cache: Path) -> tuple[str, float, float]:
+def run(command: list[str | Path], variables: dict[str, str]) -> tuple[str, float, float]:
     """A process's output, seconds and peak gigabytes."""
-    start, environment = time.perf_counter(), os.environ | {"VSTAPE_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
+    start, environment = time.perf_counter(), os.environ | variables | {"PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment)
         output = process.stdout.read()
@@ -109,43 +114,59 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
     return path
 
 
-def measure(name: str, size: str, interface: str, frames: int, folder: Path) -> str:
+def prepare(name: str, size: str, frames: int, folder: Path) -> tuple[Path, str, dict[str, str]]:
+    """A source file, the lines that open it, and an environment with an empty index."""
     kind = "film" if "cratch" in name else "scan" if name in ("SprocketMask", "Overscan") else "tape"
     # A child's peak memory starts from its parent's, so this process stays small.
     with ProcessPoolExecutor(1) as maker:
-        path, cache = maker.submit(source, kind, size, frames, folder).result(), folder / "cache"
-    shutil.rmtree(cache, ignore_errors=True)
-    prelude, runs = PRELUDE.replace("SOURCE", repr(str(path))), 2 if name in ("Analyze", "Restore") else 1
-    if interface == "plugin":
-        script = THROUGH_PLUGIN.replace("EXPRESSION", FILTERS[name]).replace("RUNS", str(runs))
-        output, _, memory = run([sys.executable, "-c", prelude + script], cache)
-        rates = json.loads(output)
-    elif interface == "first":
-        (made, cold), (_, stored) = (
-            json.loads(run([sys.executable, "-c", prelude + FIRST_FRAME], cache)[0]) for _ in range(2)
-        )
-        return f"made in {made:.2f} s; first frame of 180,000 after {cold:.1f} s cold, {stored:.1f} s stored"
-    else:
-        (folder / "run.vpy").write_text(
-            f"{prelude}{'from bench import spotless' * (name == 'spotless')}\n{FILTERS[name]}.set_output()"
-        )
+        path = maker.submit(source, kind, size, frames, folder).result()
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    variables = {"VSTAPE_CACHE": str(folder / "cache")} | (AVX2 if name == "AVX2" else {})
+    return path, PRELUDE.replace("SOURCE", repr(str(path))), variables
+
+
+def first_frame(size: str, frames: int, folder: Path) -> str:
+    _, prelude, variables = prepare("Restore", size, frames, folder)
+    command = [sys.executable, "-c", prelude + FIRST_FRAME]
+    (made, cold), (_, stored) = (json.loads(run(command, variables)[0]) for _ in range(2))
+    return f"made in {made:.2f} s; first frame of 180,000 after {cold:.1f} s cold, {stored:.1f} s stored"
+
+
+def measure(name: str, size: str, interface: str, frames: int, folder: Path) -> list[float]:
+    """Frames a second cold, then stored for a filter with an index, and last the peak gigabytes."""
+    path, prelude, variables = prepare(name, size, frames, folder)
+    expression, runs = FILTERS[name], 2 if name in ("Analyze", "Restore") else 1
+    if interface == "python" and name != "spotless":
+        function = re.sub("(?<=.)(?=[A-Z])", "_", expression.removeprefix("clip.tape.")[:-2]).lower()
+        expression = f"vstape.{function}(clip)"
+    if interface in ("plugin", "python"):
+        script = IN_PROCESS.replace("EXPRESSION", expression).replace("RUNS", str(runs))
+        output, _, memory = run([sys.executable, "-c", prelude + script], variables)
+        return [*json.loads(output), memory]
+    if interface == "vspipe":
+        imports = "from bench import spotless" * (name == "spotless")
+        (folder / "run.vpy").write_text(f"{prelude}{imports}\n{expression}.set_output()")
         command = ["vspipe", folder / "run.vpy", "--"]
-        if interface == "command":
-            if name != "Analyze" and name not in FLAGS:
-                return "has no command"
-            command = (
-                ["vstape", "analyze", path]
-                if name == "Analyze"
-                else ["vstape", "restore", path, folder / "out.mkv", "--overwrite", *FLAGS[name]]
-            )
-        results = [run(command, cache) for _ in range(runs)]
-        rates, memory = [frames / seconds for _, seconds, _ in results], results[0][2]
-    return (
-        ", ".join(
-            f"{value:.1f} fps{state * (runs > 1)}" for value, state in zip(rates, (" cold", " stored"), strict=False)
-        )
-        + f", {memory:.1f} GB"
-    )
+    elif name == "Analyze":
+        command = ["vstape", "analyze", path]
+    else:
+        command = ["vstape", "restore", path, folder / "out.mkv", "--overwrite", *FLAGS[name]]
+    results = [run(command, variables) for _ in range(runs)]
+    return [*(frames / seconds for _, seconds, _ in results), results[0][2]]
+
+
+def table(names: list[str], size: str, interface: str, frames: int, rounds: int, folder: Path) -> None:
+    """Print medians. The filters take turns, so that a slow spell falls on all of them."""
+    names = [name for name in names if interface != "command" or name in ("Analyze", *FLAGS)]
+    results = [{name: measure(name, size, interface, frames, folder) for name in names} for _ in range(rounds)]
+    medians = {name: [*map(median, zip(*(each[name] for each in results), strict=True))] for name in names}
+    for name, (*rates, memory) in medians.items():
+        parts = [
+            f"{rate:.1f} fps{state * (len(rates) > 1)}"
+            + (f" ({rate / medians['spotless'][0]:.2f} of SpotLess)" if "spotless" in names else "")
+            for rate, state in zip(rates, (" cold", " stored"), strict=False)
+        ]
+        print(f"{size:10}{interface:8}{name:13}{', '.join(parts)}, {memory:.1f} GB", flush=True)
 
 
 if __name__ == "__main__":
@@ -153,12 +174,15 @@ if __name__ == "__main__":
     parser.add_argument("--filters", nargs="+", choices=FILTERS, default=list(FILTERS))
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     interfaces = ["plugin", "vspipe", "command"]
-    parser.add_argument("--interfaces", nargs="+", choices=[*interfaces, "first"], default=interfaces)
-    parser.add_argument("--frames", type=int, default=96)
+    parser.add_argument("--interfaces", nargs="+", choices=[*interfaces, "python", "first"], default=interfaces)
+    parser.add_argument("--frames", type=int, help="by default 96, or 32 at 1920x1080")
+    parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for size in arguments.sizes:
+            frames = arguments.frames or (32 if size == "1920x1080" else 96)
             for interface in arguments.interfaces:
-                for name in ["Restore"] if interface == "first" else arguments.filters:
-                    result = measure(name, size, interface, arguments.frames, Path(scratch))
-                    print(f"{size:10}{interface:8}{name:13}{result}", flush=True)
+                if interface == "first":
+                    print(f"{size:10}{first_frame(size, frames, Path(scratch))}", flush=True)
+                else:
+                    table(arguments.filters, size, interface, frames, arguments.rounds, Path(scratch))

@@ -18,7 +18,7 @@ from vstape.networks.lite.view import Guide, View
 
 ROUNDS = 3
 PASSES = 3
-SETTLED = 0.08
+SETTLED = 0.2
 """A second pass that moves lines by less than this, on average, is the last."""
 ERRORS = TRACKS + len(LAGS) * (TRACKS + 1)
 STILL = 0.06

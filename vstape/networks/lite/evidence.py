@@ -6,6 +6,7 @@ from torch import Tensor
 
 from vstape.networks.fields import weave
 from vstape.networks.lite import motion
+from vstape.networks.lite.lines import edges
 from vstape.networks.lite.view import Guide, View, in_slots, offsets
 from vstape.networks.lite.warping import warp
 
@@ -19,13 +20,6 @@ TRACKS = 9
 LAGS = (1, 2)
 """A line is also compared with the lines this far above it."""
 CUES = 68
-
-
-def _edges(luma: Tensor) -> Tensor:
-    """Horizontal gradient, compressed so that one bright dropout cannot outvote a line."""
-    padded = F.pad(luma, (2, 2), mode="replicate")
-    gradient = (padded[..., 3:-1] - padded[..., 1:-3]).add_(padded[..., 4:] - padded[..., :-4], alpha=0.4)
-    return gradient * gradient.abs().add_(0.05).rsqrt_()
 
 
 def _vertex(around: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,9 +41,11 @@ def _match(lines: Tensor, others: list[Tensor], bias: float) -> tuple[Tensor, Te
     size = -(-(length + 2 * REACH) // 32) * 32
     windows = F.pad(lines, (REACH, spare + size - length - REACH)).unfold(-1, size, length)
     spectrum, by_segment = torch.fft.rfft(windows), lines.new_empty(len(others), len(lines), SEGMENTS, 2 * REACH + 1)
+    segments = lines.new_zeros(len(lines), SEGMENTS, size)
     for picture, correlation in zip(others, by_segment, strict=True):
-        parts = torch.fft.rfft(F.pad(picture, (0, spare)).unflatten(-1, (SEGMENTS, length)), size)
-        correlation[:] = torch.fft.irfft(parts.conj_physical_().mul_(spectrum), size)[..., : 2 * REACH + 1]
+        segments[..., :length] = (F.pad(picture, (0, spare)) if spare else picture).unflatten(-1, (SEGMENTS, length))
+        product = torch.fft.rfft(segments).conj_physical_().mul_(spectrum)
+        correlation[:] = torch.fft.irfft(product, size)[..., : 2 * REACH + 1]
 
     own, other = lines.norm(dim=-1), torch.stack([picture.norm(dim=-1) for picture in others])
     norm = (own * other + 0.05)[..., None]
@@ -105,7 +101,7 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     Args:
         raw: The frame as captured.
         current: The frame as corrected so far.
-        guides: `GUIDES` of them, with None for those that the shot lacks.
+        guides: `GUIDES` of them as captured, with None for those that the shot lacks.
         first: Whether lines may still be far out, so that only coarse motion can be trusted.
 
     Returns:
@@ -115,14 +111,14 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     height, width = luma.shape
     slots = [slot for slot, guide in enumerate(guides) if guide]
     views = [guide.view for guide in guides if guide]
-    own = _edges(luma)
+    own = raw.edges[0] if first else edges(luma)
     others = [own.roll(lag, 0) for lag in LAGS]
     tracks, exists = luma.new_zeros(2, TRACKS, height)
     guide_cues = luma.new_zeros(GUIDES, 11, height)
 
     if views:
         flow = current.flow_to(views, 16 if first else 4)
-        others += [_edges(moved[0]) for moved in warp([view.picture[:1] for view in views], flow)]
+        others += warp([view.edges for view in views], flow)[:, 0].unbind()
         texture = F.adaptive_avg_pool2d(current.pyramid[2].abs(), (flow.shape[2], flow.shape[3]))
         texture = texture.repeat(len(views), 1, 1, 1) + 0.002
         common = motion.resize(_common_motion(flow[:, :1] * (width / 2), texture), (height // raw.fields, 1))

@@ -22,4 +22,4 @@ class Mixer(nn.Module):
         return self.near(around) + self.whole(x.mean(-2, keepdim=True))
 
     def forward(self, state: Tensor) -> Tensor:
-        return state + self.out(self.mixed(self.norm(state)).relu())
+        return state + self.out(self.mixed(self.norm(state).to(self.out.weight.dtype)).relu())

@@ -38,9 +38,12 @@ class Lite(nn.Module):
         self.fusion = Fusion((config.half, config.quarter, config.eighth))
 
     def prepared(self, device: torch.device, dtype: torch.dtype) -> "Lite":
-        """A copy that is ready to run. The parts that move lines are small and stay in float32."""
+        """A copy that is ready to run. Whatever holds a line's shift stays in float32."""
         ready = placed(self, device, torch.float32)
         ready.fusion.to(dtype)
+        for layer in ready.aligner.blocks.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(dtype)
         return ready
 
     def shifts(self, raw: View, neighbours: list[Guide], references: list[Guide]) -> Tensor:

@@ -1,5 +1,7 @@
 """Smooth optical flow that damage barely disturbs: a coarse search, then robust Lucas-Kanade down a pyramid."""
 
+from functools import reduce
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,6 +15,8 @@ COARSEST = 16
 """Pixels to a cell of the coarsest level."""
 POOLING = (2, 1, 0, 1)
 """Halvings from each level, finest first, to the grid that its flow is solved on."""
+STEPS = (2, 1, 1, 1)
+"""Lucas-Kanade steps at each level."""
 
 
 def _mean(x: Tensor, size: int) -> Tensor:
@@ -95,18 +99,29 @@ def _bridged(flow: Tensor, matching: Tensor) -> Tensor:
     return (F.normalize(near, 1, -1, 1e-30) @ flow).lerp_(flow, matching)
 
 
+def _pooled(pairs: list[tuple[Tensor, Tensor]], size: int) -> Tensor:
+    """The mean of each pair's product over cells of `size`, as channels. No product is ever held whole."""
+    sums = []
+    for a, b in pairs:
+        sums.append(a[..., ::size, :] * b[..., ::size, :])
+        for row in range(1, size):
+            sums[-1].addcmul_(a[..., row::size, :], b[..., row::size, :])
+    rows = torch.cat(sums, 1)
+    return reduce(torch.add, (rows[..., column::size] for column in range(size))).div_(size**2)
+
+
 def _refine(target: Tensor, guides: Tensor, flow: Tensor, pooling: int) -> Tensor:
     """One Lucas-Kanade step. Pooling the equations, not their solutions, fills flat areas from textured ones."""
     moved = warp(guides, flow)
     error = moved - target
     both = F.pad(moved + target, (1, 1, 1, 1), mode="replicate").mul_(0.25)
     dx, dy = both[..., 1:-1, 2:] - both[..., 1:-1, :-2], both[..., 2:, 1:-1] - both[..., :-2, 1:-1]
-    trust = error.square().add_(0.06**2).reciprocal_()
-    wx, wy = dx * trust, dy * trust
-    sums = [wx * dx, wx * dy, wy * dy, wx * error, wy * error]
-    for _ in range(pooling):
-        sums = [halve(term) for term in sums]
-    xx, xy, yy, xe, ye = sums
+    size, miss = 1 << pooling, error
+    if any(spare := (0, -error.shape[-1] % size, 0, -error.shape[-2] % size)):
+        dx, dy, miss = (F.pad(x, spare, mode="replicate") for x in (dx, dy, miss))
+    doubt = miss.square().add_(0.06**2)
+    wx, wy = dx / doubt, dy / doubt
+    xx, xy, yy, xe, ye = _pooled([(wx, dx), (wx, dy), (wy, dy), (wx, miss), (wy, miss)], size).split(1, 1)
     cell = _cell(target)
     u, v = (resize(flow, xx.shape[-2:]) / cell).split(1, 1)
     xx, yy = xx + 1e-3, yy + 1e-3
@@ -125,7 +140,8 @@ def estimate(target: list[Tensor], guides: list[Tensor]) -> Tensor:
     flow = _search(target[-1], guides[-1])
     for level in range(-1, -1 - len(target), -1):
         pair = target[level], guides[level]
-        if level in (-2, -3):
+        if level > -len(target) and level in (-2, -3):
             flow = _propagate(*pair, resize(flow, target[level + 1].shape[-2:]))
-        flow = _refine(*pair, flow, POOLING[level])
+        for _ in range(STEPS[level]):
+            flow = _refine(*pair, flow, POOLING[level])
     return flow

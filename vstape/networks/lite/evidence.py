@@ -6,7 +6,6 @@ from torch import Tensor
 
 from vstape.networks.fields import weave
 from vstape.networks.lite import motion
-from vstape.networks.lite.lines import edges
 from vstape.networks.lite.view import Guide, View, in_slots, offsets
 from vstape.networks.lite.warping import warp
 
@@ -20,6 +19,13 @@ TRACKS = 9
 LAGS = (1, 2)
 """A line is also compared with the lines this far above it."""
 CUES = 68
+
+
+def _edges(luma: Tensor) -> Tensor:
+    """Horizontal gradient, compressed so that one bright dropout cannot outvote a line."""
+    padded = F.pad(luma, (2, 2), mode="replicate")
+    gradient = (padded[..., 3:-1] - padded[..., 1:-3]).add_(padded[..., 4:] - padded[..., :-4], alpha=0.4)
+    return gradient * gradient.abs().add_(0.05).rsqrt_()
 
 
 def _vertex(around: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,7 +107,7 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     Args:
         raw: The frame as captured.
         current: The frame as corrected so far.
-        guides: `GUIDES` of them as captured, with None for those that the shot lacks.
+        guides: `GUIDES` of them, with None for those that the shot lacks.
         first: Whether lines may still be far out, so that only coarse motion can be trusted.
 
     Returns:
@@ -111,14 +117,15 @@ def gather(raw: View, current: View, guides: list[Guide | None], first: bool) ->
     height, width = luma.shape
     slots = [slot for slot, guide in enumerate(guides) if guide]
     views = [guide.view for guide in guides if guide]
-    own = raw.edges[0] if first else edges(luma)
+    own = _edges(luma)
     others = [own.roll(lag, 0) for lag in LAGS]
     tracks, exists = luma.new_zeros(2, TRACKS, height)
     guide_cues = luma.new_zeros(GUIDES, 11, height)
 
     if views:
         flow = current.flow_to(views, 16 if first else 4)
-        others += warp([view.edges for view in views], flow)[:, 0].unbind()
+        # Warping a guide's edges instead would be quicker, but then the aligner bends the lines of a flash.
+        others += [_edges(moved[0]) for moved in warp([view.picture[:1] for view in views], flow)]
         texture = F.adaptive_avg_pool2d(current.pyramid[2].abs(), (flow.shape[2], flow.shape[3]))
         texture = texture.repeat(len(views), 1, 1, 1) + 0.002
         common = motion.resize(_common_motion(flow[:, :1] * (width / 2), texture), (height // raw.fields, 1))

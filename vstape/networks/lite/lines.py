@@ -1,7 +1,6 @@
-"""Operations along scan lines."""
+"""Sliding scan lines sideways."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 LOBES = 3
@@ -34,10 +33,3 @@ def in_view(shifts: Tensor, width: int, step: int = 1) -> Tensor:
     """(lines, width / step): 1 where `slide` read inside the line, falling to 0 where it read past an end."""
     x = torch.arange(0, width, step, device=shifts.device) + shifts[:, None]
     return torch.minimum(x + 1, width - x).clamp_(0, 1)
-
-
-def edges(luma: Tensor) -> Tensor:
-    """Horizontal gradient, compressed so that one bright dropout cannot outvote a line."""
-    padded = F.pad(luma, (2, 2), mode="replicate")
-    gradient = (padded[..., 3:-1] - padded[..., 1:-3]).add_(padded[..., 4:] - padded[..., :-4], alpha=0.4)
-    return gradient.mul_(gradient.abs().add_(0.05).rsqrt_())

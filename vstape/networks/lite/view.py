@@ -7,7 +7,7 @@ from torch import Tensor
 
 from vstape.networks.fields import separate
 from vstape.networks.lite import motion
-from vstape.networks.lite.lines import edges, in_view, slide
+from vstape.networks.lite.lines import in_view, slide
 
 
 class View(NamedTuple):
@@ -21,8 +21,6 @@ class View(NamedTuple):
     """At half width, which is more than any tape holds."""
     known: Tensor
     """(height, width / 2): 0 where the picture was pushed off the line's end."""
-    edges: Tensor
-    """Of the luma, which the aligner matches. Empty once the picture has been straightened."""
 
     @staticmethod
     def of(picture: Tensor, fields: int, shifts: Tensor | None = None, tracked: bool = True) -> "View":
@@ -34,12 +32,12 @@ class View(NamedTuple):
             tracked: Whether motion will be measured from it or to it.
         """
         if shifts is None:
-            shifts, sharp = picture.new_zeros(picture.shape[1]), edges(picture[:1])
+            shifts = picture.new_zeros(picture.shape[1])
         else:
-            picture, sharp = slide(picture, shifts), picture.new_empty(0)
+            picture = slide(picture, shifts)
         pyramid = motion.pyramid(separate(picture[None, :1], fields)) if tracked else []
         chroma = (picture[1:, :, 0::2] + picture[1:, :, 1::2]).mul_(0.5)
-        return View(picture, fields, shifts, pyramid, chroma, in_view(shifts, picture.shape[2], 2), sharp)
+        return View(picture, fields, shifts, pyramid, chroma, in_view(shifts, picture.shape[2], 2))
 
     def flow_to(self, guides: list["View"], finest: int) -> Tensor:
         """Flow for each field of each guide, in the order that `separate` gives, from levels down to 1/`finest`."""

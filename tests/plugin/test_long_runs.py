@@ -1,4 +1,4 @@
-"""Memory over long runs. Those of 20,000 frames take minutes each, so they run only with `pytest -m long`."""
+"""Memory over long runs. Those of 20,000 frames take minutes each, so they run only with `-m long`."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Where chunk jobs run: in this process, in one process for each GPU, or on a Dask cluster."""
+"""Where chunk jobs run: in this process, in one process for each listed device, or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
+
+import vapoursynth as vs
 
 from vstape.cli.jobs import DEVICE
 from vstape.errors import TapeError
@@ -18,8 +20,10 @@ def _die_with_parent() -> None:
         os._exit(1)
 
 
-def _claim(devices: Any) -> None:
-    os.environ[DEVICE] = devices.get()
+def _claim(devices: Any, processes: int) -> None:
+    os.environ[DEVICE] = device = devices.get()
+    if device == "cpu":
+        vs.core.num_threads = -(-vs.core.num_threads // processes)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 
@@ -39,7 +43,7 @@ def workers(device: str, scheduler: str | None) -> Iterator[Executor | None]:
         unclaimed = context.SimpleQueue()
         for name in devices:
             unclaimed.put(name)
-        with ProcessPoolExecutor(len(devices), context, _claim, (unclaimed,)) as pool:
+        with ProcessPoolExecutor(len(devices), context, _claim, (unclaimed, len(devices))) as pool:
             yield pool
     else:
         yield None

@@ -75,7 +75,12 @@ class Graphs:
         slots, graph, results = self._recorded[key]
         if graph is None:
             return function(*arguments)
-        torch._foreach_copy_(slots, tensors)
+        if all(tensor.dtype == torch.float32 for tensor in tensors):
+            # One kernel for a whole window. It is not made for every type that planes and masks have.
+            torch._foreach_copy_(slots, tensors)
+        else:
+            for slot, tensor in zip(slots, tensors, strict=True):
+                slot.copy_(tensor)
         graph.replay()
         # The next graph to run may overwrite them.
         return tree_map_only(Tensor, Tensor.clone, results)

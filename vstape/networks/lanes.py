@@ -49,7 +49,7 @@ class Lanes:
     """
 
     def __init__(self, devices: list[torch.device], pixels: int, heavy: bool = False) -> None:
-        most = {"cpu": os.cpu_count() or 1, "cuda": 3}.get(devices[0].type, 1)
+        most = {"cpu": os.cpu_count() or 1, "cuda": 4}.get(devices[0].type, 1)
         self.count = 1 if heavy else max(1, min(most, PIXELS_IN_FLIGHT // pixels))
         self.devices, self._heavy = devices, heavy
         self._heap, self._slack = Heap(), 32_000_000 + 128 * pixels * self.count

@@ -51,4 +51,6 @@ def stored(clip: vs.VideoNode) -> vs.VideoNode:
 def rate(make: Callable[[], vs.VideoNode]) -> float:
     """Frames a second, with making the filter included."""
     start = time.perf_counter()
-    return sum(1 for _ in make().frames(close=True)) / (time.perf_counter() - start)
+    # The clock stops at the last frame, because VapourSynth collects all garbage after it.
+    arrivals = [time.perf_counter() for _ in make().frames(close=True)]
+    return len(arrivals) / (arrivals[-1] - start)

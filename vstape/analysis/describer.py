@@ -17,7 +17,7 @@ from vstape.networks.graphs import launch
 from vstape.networks.host import download
 from vstape.networks.planes import Coding, Stored
 
-BATCH = 16
+BATCH = 8
 THUMBNAIL = 12, 16
 RECIPE = 1
 """Part of every key. Raise it when a change here would make stored entries stale."""

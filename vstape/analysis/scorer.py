@@ -89,7 +89,8 @@ class Scorer:
         model.eval().requires_grad_(False).visual.to(device, self.dtype)
         if self.architecture in PLAIN:
             # Only the class token leaves the last block, so the others can do without its MLP.
-            model.visual.transformer.resblocks[-1].mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+            last = model.visual.transformer.resblocks[-1].mlp
+            last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].contiguous())
         return model
 
     def _model(self, device: torch.device) -> Any:

@@ -21,7 +21,7 @@ from vstape.filters.pictures import Picture, fields_in
 from vstape.networks.devices import choose_devices, choose_dtype
 from vstape.networks.lanes import Lanes
 
-BLOCK = 2 * BATCH
+BLOCK = 4 * BATCH
 AROUND = 3
 """Blocks on each side of a frame's own that make up its neighbourhood."""
 
@@ -97,7 +97,7 @@ def analysed(
 
         return [(clip, number) for number in range(length)[batch * BATCH : (batch + 1) * BATCH]], work
 
-    batches = ledger(-(-length // BATCH), 64, describe, uses=[clip])
+    batches = ledger(-(-length // BATCH), 128, describe, uses=[clip])
 
     def judge(block: int, _: list[vs.VideoFrame]) -> Step:
         near = range(length)[max(block - AROUND, 0) * BLOCK : (block + AROUND + 1) * BLOCK]

@@ -40,15 +40,24 @@ class Coding:
     def _convert(self, pixels: Tensor, source: Space, target: Space) -> Tensor:
         return pixels if source == target else (rgb_to_yuv if source == "rgb" else yuv_to_rgb)(pixels, self.matrix)
 
-    def _shrink(self, planes: Tensor) -> Tensor:
-        parts = separate(planes[None], self.fields)
+    def _phases(self, planes: Tensor) -> list[Tensor]:
+        """The pixels at each place within a chroma sample."""
         tall, wide = self.cell
-        total = reduce(torch.add, (parts[..., y::tall, x::wide] for y in range(tall) for x in range(wide)))
-        return weave(total / (tall * wide), self.fields)[0]
+        return [planes[..., y::tall, x::wide] for y in range(tall) for x in range(wide)]
 
-    def _enlarge(self, planes: Tensor, mode: str) -> Tensor:
-        parts = F.interpolate(separate(planes[None], self.fields), scale_factor=self.cell, mode=mode)
-        return weave(parts, self.fields)[0]
+    def _shrink(self, planes: Tensor) -> Tensor:
+        phases = self._phases(separate(planes[None], self.fields))
+        return weave(reduce(torch.add, phases) / len(phases), self.fields)[0]
+
+    def _enlarge(self, planes: Tensor) -> Tensor:
+        """Made to shrink back to exactly the stored chroma, or a moved line would leave a trace behind."""
+        parts = separate(planes[None], self.fields)
+        smooth = F.interpolate(parts, scale_factor=self.cell, mode="bilinear")
+        phases = self._phases(smooth)
+        missing = parts - reduce(torch.add, phases) / len(phases)
+        for phase in phases:
+            phase += missing
+        return weave(smooth, self.fields)[0]
 
     def _subsampled(self, index: int) -> bool:
         return index > 0 and self.cell != (1, 1)
@@ -66,9 +75,7 @@ class Coding:
                 overwrite(plane, self._share(mask, index) > 0)
         others = torch.stack(rest) if rest else first.new_zeros(2, *first.shape)
         if self.cell != (1, 1):
-            # Made to shrink back to exactly the stored chroma, or a moved line would leave a trace behind.
-            smooth = self._enlarge(others, "bilinear")
-            others = smooth.add_(self._enlarge(others - self._shrink(smooth), "nearest"))
+            others = self._enlarge(others)
         return self._convert(torch.cat([first[None], others]), self.space, space)
 
     def encode(self, values: Tensor, space: Space, mask: Tensor | None, change: bool) -> list[Tensor]:

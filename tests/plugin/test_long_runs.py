@@ -50,4 +50,5 @@ def test_memory_is_flat_with_a_slow_consumer(name, count):
     ).stdout
     sizes = list(map(int, output.split()))
     print(name, sizes)
-    assert max(sizes[30:]) - max(sizes[4:14]) < 60
+    # The scans are larger, so more free memory builds up between trims.
+    assert max(sizes[30:]) - max(sizes[4:14]) < (60 if name in ("Restore", "Descratch") else 130)

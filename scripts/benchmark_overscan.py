@@ -13,13 +13,13 @@ import vapoursynth as vs
 from bench import SHARED, clips, load, rate, stored
 from PIL import Image
 
-from vstape.cli.stills import still
-from vstape.film.gauges import GAUGES
-from vstape.film.holes import painted
-from vstape.film.layout import Layout, classify
-from vstape.filters.sprockets import Finder
-from vstape.training.dice import Dice
-from vstape.training.scans import scan
+from vstape.film.sprockets.gauges import GAUGES
+from vstape.film.sprockets.holes import painted
+from vstape.film.sprockets.layout import Layout, classify
+from vstape.filters.sprocket_mask import Finder
+from vstape.render.stills import still
+from vstape.simulate.randomness import RandomGenerator
+from vstape.simulate.scans import scan
 
 SIZE = 720, 960
 REAL = SHARED / "footage" / "real" / "overscan"
@@ -54,7 +54,7 @@ def real_masks() -> list[tuple[str, tuple[torch.Tensor, Layout]]]:
 def visible(picture: torch.Tensor, name: str, key: tuple, depth: int) -> tuple:
     """The first seed whose scan shows all of its holes at least `depth` pixels deep, as real scans do."""
     for attempt in itertools.count():
-        holes = scan(picture, Dice(*key, attempt), (SIZE[0] // 2, SIZE[1] // 2), name).holes.numpy() > 0.5
+        holes = scan(picture, RandomGenerator(*key, attempt), (SIZE[0] // 2, SIZE[1] // 2), name).holes.numpy() > 0.5
         boxes = cv2.connectedComponentsWithStats(holes.view(np.uint8))[2][1:]
         if len(boxes) >= 2 - (name == "super8") and 2 * boxes[:, 2:4].min() >= depth:
             break
@@ -68,9 +68,9 @@ def accuracy(folder: str, every: int) -> None:
         scores, lumas, truths = defaultdict(list), [], []
         for i, (name, holes) in enumerate(cases):
             key = folder, title, i
-            dice = Dice(*(key if holes else visible(sources[0], name, key, 12)))
-            made = scan(sources[i % len(sources)], dice, SIZE, name, given=holes)
-            flips = [axis for axis in (0, 1) if dice.chance(0.5)]
+            rng = RandomGenerator(*(key if holes else visible(sources[0], name, key, 12)))
+            made = scan(sources[i % len(sources)], rng, SIZE, name, given=holes)
+            flips = [axis for axis in (0, 1) if rng.chance(0.5)]
             lumas.append(made.luma.flip(flips))
             truths.append(made.holes.flip(flips).numpy() > 0.5)
         clip = gray(lumas)
@@ -80,7 +80,7 @@ def accuracy(folder: str, every: int) -> None:
         ):
             masks = {
                 "IoU": np.asarray(frame[0]) > 0,
-                "IoU without the mixture": painted(find(source, 0, mixture=False), SIZE),
+                "IoU without the mixture": painted(find(source, 0, mixture=False).holes, SIZE),
             }
             for key, mask in masks.items():
                 scores[key].append((mask & truth).sum() / (mask | truth).sum())
@@ -96,7 +96,7 @@ def steadiness(folder: str, every: int) -> None:
     sources, errors = pictures(folder), []
     for i, name in enumerate(list(GAUGES) * max(1, 4 // every)):
         weaves, key = np.random.default_rng(i).uniform(-8, 8, (10, 2)), visible(sources[i], name, (folder, i), 20)
-        clip = gray([scan(sources[i], Dice(*key), SIZE, name, weave).luma for weave in weaves.tolist()])
+        clip = gray([scan(sources[i], RandomGenerator(*key), SIZE, name, weave).luma for weave in weaves.tolist()])
         corners = np.array([frame.props["TapeCrop"][:2] for frame in clip.tape.Overscan().frames()])
         errors.append(np.sqrt(np.var(corners - weaves, 0).sum()))
     left = np.sqrt(np.mean(np.square(errors)))
@@ -126,7 +126,7 @@ def speed() -> None:
     picture = pictures("test")[0]
     for name in GAUGES:
         weaves = np.random.default_rng(0).uniform(-8, 8, (6, 2)).tolist()
-        clip = gray([scan(picture, Dice("speed", name), SIZE, name, weave).luma for weave in weaves])
+        clip = gray([scan(picture, RandomGenerator("speed", name), SIZE, name, weave).luma for weave in weaves])
         clip = stored(clip.resize.Point(format=vs.YUV420P8, matrix_s="709")) * 50
         clip.tape.SprocketMask().get_frame(0)
         marking, cropping = rate(clip.tape.SprocketMask), rate(clip.tape.Overscan)

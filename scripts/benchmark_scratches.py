@@ -10,8 +10,8 @@ import numpy as np
 import vapoursynth as vs
 from bench import clips, floats, levels, load, psnr, rate, spotless, stored, to_array, to_clip
 
-from vstape.training.dice import Dice
-from vstape.training.wear import wear
+from vstape.simulate.randomness import RandomGenerator
+from vstape.simulate.wear import wear
 
 FRAMES = 10
 
@@ -49,7 +49,7 @@ def quality(folder: str, every: int, compare: bool) -> None:
     for path in clips(folder)[::every]:
         clean = to_clip(load(path, FRAMES))
         truth = to_array(clean)
-        worn, covered = wear(floats(truth), Dice("benchmark", path.stem), scratches=8, blotches=20)
+        worn, covered = wear(floats(truth), RandomGenerator("benchmark", path.stem), scratches=8, blotches=20)
         clip, masks = stored(to_clip(levels(worn))), covered.numpy()
         filled = {"linear": linear(to_array(clip), masks)}
         filled |= {name: to_array(clip.tape.Descratch(gray(masks), name == "3.5D")) for name in ("3D", "3.5D")}
@@ -71,7 +71,7 @@ def quality(folder: str, every: int, compare: bool) -> None:
 
 def speed() -> None:
     truth = floats(np.concatenate([load(path, 20) for path in clips()[::6]]))
-    parts = [wear(run, Dice("speed", i), scratches=9, blotches=28) for i, run in enumerate(truth.split(10))]
+    parts = [wear(run, RandomGenerator("speed", i), scratches=9, blotches=28) for i, run in enumerate(truth.split(10))]
     masks = np.concatenate([covered for _, covered in parts])
     clip, mask = stored(to_clip(np.concatenate([levels(worn) for worn, _ in parts]))), stored(gray(masks))
     clip.tape.Descratch().get_frame(0)

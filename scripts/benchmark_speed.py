@@ -87,23 +87,23 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
     import torch
     from bench import clips, floats, levels, load, to_clip
 
-    from vstape.filters.degradation import degrade
-    from vstape.media.encoder import encode
-    from vstape.training.dice import Dice
-    from vstape.training.scans import scan
-    from vstape.training.wear import wear
+    from vstape.filters.degrade import degrade
+    from vstape.render.encoder import encode
+    from vstape.simulate.randomness import RandomGenerator
+    from vstape.simulate.scans import scan
+    from vstape.simulate.wear import wear
 
     truth = np.concatenate([load(name, min(frames, 48), width, height) for name in clips()[8:][: -(-frames // 48)]])[
         :frames
     ]
     if kind == "film":
         truth = np.concatenate(
-            [levels(wear(part, Dice(i), 9, 28)[0]) for i, part in enumerate(floats(truth).split(10))]
+            [levels(wear(part, RandomGenerator(i), 9, 28)[0]) for i, part in enumerate(floats(truth).split(10))]
         )
     elif kind == "scan":
         lumas = torch.stack(
             [
-                scan(picture[0], Dice(0), (height, width), "16mm", (n % 3, n % 2)).luma
+                scan(picture[0], RandomGenerator(0), (height, width), "16mm", (n % 3, n % 2)).luma
                 for n, picture in enumerate(floats(truth))
             ]
         )

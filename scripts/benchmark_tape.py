@@ -10,7 +10,7 @@ from bench import SHARED, clips, floats, levels, load, median, psnr, spotless, t
 from torch import stack
 from yardstick import FOOTAGE, SUITE, cases
 
-from vstape.training.damage import Tape
+from vstape.simulate.tape.playback import Tape
 
 SIZE = 720, 480
 

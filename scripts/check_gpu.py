@@ -22,19 +22,19 @@ import torch.nn.functional as F
 ROOT = Path(__file__).parents[1]
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 from vectors import error, synthetic_network  # noqa: E402
-
 from vstape.networks import weights  # noqa: E402
-from vstape.networks.colour import BT601, rgb_to_yuv  # noqa: E402
-from vstape.networks.devices import CPU, choose_devices, choose_dtype  # noqa: E402
 from vstape.networks.graphs import launch  # noqa: E402
 from vstape.networks.host import download, upload  # noqa: E402
-from vstape.networks.lite.engine import Engine, Window  # noqa: E402
-from vstape.networks.lite.model import Lite, nearest  # noqa: E402
-from vstape.networks.planes import Coding  # noqa: E402
 from vstape.training.damage import Tape  # noqa: E402
-from vstape.training.footage import to_bytes  # noqa: E402
 
-YUV422 = Coding("yuv", BT601, (1, 2), 1, 255, ((16, 219), (128, 224), (128, 224)))
+from vstape.runtime.devices import CPU, choose_devices, choose_dtype  # noqa: E402
+from vstape.tape.engine import Engine, Window  # noqa: E402
+from vstape.tape.lite import Lite, nearest  # noqa: E402
+from vstape.video.colour import BT601, rgb_to_yuv  # noqa: E402
+from vstape.video.levels import to_bytes  # noqa: E402
+from vstape.video.pixel_format import PixelFormat  # noqa: E402
+
+YUV422 = PixelFormat("yuv", BT601, (1, 2), 1, 255, ((16, 219), (128, 224), (128, 224)))
 CHECKED = 8
 
 
@@ -59,20 +59,20 @@ def lite(devices: list[torch.device], dtype: torch.dtype, fields: int) -> Callab
     def window(n: int, count: int, device: torch.device) -> Window:
         numbers = [n, *nearest(n, shot, count), *nearest(n, shot, 6)[-2:]]
         frames = [
-            SimpleNamespace(coding=YUV422, planes=lambda i=i: [upload(plane, device) for plane in stored[i % CHECKED]])
+            SimpleNamespace(format=YUV422, planes=lambda i=i: [upload(plane, device) for plane in stored[i % CHECKED]])
             for i in numbers
         ]
         return Window(numbers, frames, count, fields)
 
     def align(n: int) -> np.ndarray:
-        with engine.lanes.enter(n) as device:
+        with engine.throttle.enter(n) as device:
             return engine.shifts(window(n, 2, device), device)
 
     def repair(shifts: dict[int, np.ndarray], n: int) -> np.ndarray | None:
-        with engine.lanes.enter(n) as device:
+        with engine.throttle.enter(n) as device:
             around = window(n, 4, device)
             change = engine.change(around, [shifts[other] for other in around.numbers[:5]], device)
-            steps = download(launch(Coding.encode, YUV422, change, "yuv", None, True))[0]
+            steps = download(launch(PixelFormat.encode, YUV422, change, "yuv", None, True))[0]
             return steps.copy() if n < shot.start + CHECKED else None
 
     def run(count: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from support import damage, pan
 
-from vstape.media import matroska
+from vstape.render import matroska
 
 
 def capture(

@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 
@@ -18,12 +19,13 @@ def vspipe(tmp_path_factory):
     """The command, configured for this environment without touching the user's own configuration."""
     import subprocess
 
-    from support import program
+    from support import ROOT, program
 
     with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("config")
         for name in ("XDG_CONFIG_HOME", "APPDATA"):
-            patch.setenv(name, str(tmp_path_factory.mktemp("config")))
-        subprocess.run([program("vapoursynth"), "config"], check=True, capture_output=True)
+            patch.setenv(name, str(folder))
+        subprocess.run([sys.executable, ROOT / "scripts" / "configure_vspipe.py"], check=True)
         yield program("vspipe")
 
 
@@ -32,8 +34,8 @@ def small_paper(tmp_path_factory):
     """A weights file for the paper's architecture, small enough to run quickly."""
     import torch
 
-    from vstape.networks import weights
-    from vstape.networks.paper.model import PaperConfig, SwinUNet
+    from vstape.runtime import weights
+    from vstape.tape.paper.model import PaperConfig, SwinUNet
 
     torch.manual_seed(0)
     path = tmp_path_factory.mktemp("weights") / "small.safetensors"

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import torch
 
-from vstape.networks.paper.model import PaperConfig, SwinUNet
+from vstape.tape.paper.model import PaperConfig, SwinUNet
 
 
 def synthetic_network():

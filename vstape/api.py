@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vapoursynth import VideoNode
 
-from vstape.filters.boundary import public
+from vstape.filters.vs.boundary import public
 
 
 @public
@@ -31,7 +31,7 @@ def analyze(
         index: The file that stores the analysis, in place of one in the cache folder.
         device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
     """
-    from vstape.filters.analysis import analysed
+    from vstape.filters.analyze import analysed
 
     return analysed(clip, prompts, scorer, clean, index, device)
 
@@ -67,7 +67,7 @@ def restore(
         device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
         precision: auto, float32, float16 or bfloat16.
     """
-    from vstape.filters.restoration import restored
+    from vstape.filters.restore.filter import restored
 
     if analysis is None:
         analysis = analyze(clip, device=device)
@@ -88,9 +88,9 @@ def scratch_mask(
         model: A weights file, in place of the packaged detector.
         device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
     """
-    from vstape.filters import scratches
+    from vstape.filters.scratch_mask import marked
 
-    return scratches.scratch_mask(clip, sensitivity, model, device)
+    return marked(clip, sensitivity, model, device)
 
 
 @public
@@ -102,7 +102,7 @@ def descratch(clip: VideoNode, mask: VideoNode | None = None, temporal: bool = T
         mask: A GRAY clip that is not zero where the film is damaged, in place of `ScratchMask(clip)`.
         temporal: Draw on the frames before and after. Without them this is the single-frame 3D model.
     """
-    from vstape.filters.scratches import descratched
+    from vstape.filters.descratch import descratched
 
     return descratched(clip, scratch_mask(clip) if mask is None else mask, temporal)
 
@@ -116,9 +116,9 @@ def sprocket_mask(clip: VideoNode, model: str | Path | None = None, device: str 
         model: A weights file, in place of the packaged network.
         device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
     """
-    from vstape.filters import sprockets
+    from vstape.filters.sprocket_mask import marked
 
-    return sprockets.sprocket_mask(clip, model, device)
+    return marked(clip, model, device)
 
 
 @public

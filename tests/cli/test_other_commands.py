@@ -12,10 +12,10 @@ from captures import capture, pictures
 from PIL import Image
 from support import luma, psnr
 
-from vstape.analysis.scorer import Scorer
 from vstape.cli.demo import pan
 from vstape.cli.main import run
 from vstape.cli.report import passages, timecode
+from vstape.tape.analysis.scorer import Scorer
 
 
 def vstape(*words):

@@ -10,8 +10,8 @@ import pytest
 from captures import capture, described, pictures, sound
 from support import SOURCE, program, psnr
 
-from vstape.cli import jobs
 from vstape.cli.main import run
+from vstape.render import jobs
 
 
 def restore(*words):
@@ -37,7 +37,7 @@ def test_help_does_not_import_torch():
 def test_the_command_gives_the_filters_frames(tape, restored):
     from support import luma
 
-    from vstape.media.source import open_source
+    from vstape.render.source import open_source
 
     assert np.array_equal(restored, luma(open_source(tape).clip.tape.Restore()))
     assert not np.array_equal(restored, pictures(tape))
@@ -195,7 +195,7 @@ def test_a_killed_run_resumes_to_the_same_frames(tape, restored, tmp_path, monke
 
 def test_chunks_from_other_settings_are_not_reused(tape, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("vstape.cli.render.check_output", lambda _, __, *inputs: inputs or open(""))  # noqa: PTH123, SIM115
+        patch.setattr("vstape.render.chunks.check_output", lambda _, __, *inputs: inputs or open(""))  # noqa: PTH123, SIM115
         assert restore(tape, tmp_path / "out.mkv") == 1
     assert list(tmp_path.glob("*/*.mkv"))
     assert restore(tape, tmp_path / "out.mkv", "--strength", 0) == 0

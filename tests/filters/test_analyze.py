@@ -11,8 +11,8 @@ from PIL import Image
 from support import ROOT, SOURCE, damage, error_of, pan, planes, props, references, same, to_clip
 from vapoursynth import RGB24, YUV420P8, core
 
-from vstape.analysis.scorer import PROMPTS, Scorer
-from vstape.filters.pictures import Picture
+from vstape.filters.vs.frames import Frame
+from vstape.tape.analysis.scorer import PROMPTS, Scorer
 
 HIT = [1, 2, 5, 8, 9, 10]
 
@@ -26,7 +26,9 @@ def clip():
 def scored(monkeypatch):
     """The size of each batch that reaches CLIP."""
     batches, embed = [], Scorer.embed
-    monkeypatch.setattr(Scorer, "embed", lambda self, crops: batches.append(len(crops)) or embed(self, crops))
+    monkeypatch.setattr(
+        Scorer, "embed", lambda self, crops, device: batches.append(len(crops)) or embed(self, crops, device)
+    )
     return batches
 
 
@@ -42,13 +44,13 @@ def test_finds_the_clean_frames_and_refers_only_to_them(clip):
 def test_scoring_matches_open_clips_own_pipeline(clip):
     model, _, prepare = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
     image = Image.fromarray(np.stack(planes(clip[0].resize.Point(format=RGB24, matrix_in_s="170m")), -1)[0])
-    scorer, cpu = Scorer("ViT-B-32", "cpu", torch.float32), torch.device("cpu")
+    scorer, cpu = Scorer("ViT-B-32", torch.float32), torch.device("cpu")
     with torch.inference_mode():
-        picture = Picture(clip.get_frame(0), cpu)
-        ours = scorer.embed(scorer.crop(picture.pixels("yuv"), picture.coding.matrix)[None])[0]
-        assert ours @ model.encode_image(prepare(image)[None], normalize=True)[0] > 0.995
+        picture = Frame(clip.get_frame(0))
+        ours = scorer.embed(scorer.crop(picture.pixels("yuv"), picture.format.matrix, cpu)[None], cpu)[0]
+        assert ours @ model.encode_image(prepare(image)[None], normalize=True)[0].numpy() > 0.995
         texts = model.encode_text(open_clip.tokenize(PROMPTS), normalize=True).mean(0)
-        assert torch.allclose(scorer.embed_prompts(PROMPTS, cpu), texts / texts.norm(), atol=1e-5)
+        assert np.allclose(scorer.embed_prompts(PROMPTS, cpu), (texts / texts.norm()).numpy(), atol=1e-5)
 
 
 def test_a_wholly_clean_or_constant_clip_is_all_clean():
@@ -74,9 +76,15 @@ def test_an_index_from_the_first_release_still_answers(tmp_path, monkeypatch):
     index = shutil.copy(ROOT / "tests" / "data" / "format-1.tapeindex", tmp_path)
     clip = core.std.BlankClip(None, 64, 48, YUV420P8, 1, color=[90, 100, 150])
     clip = clip.std.AddBorders(16, 0, 16, 0, [200, 128, 60])
-    monkeypatch.setattr("vstape.filters.analysis.choose_dtype", lambda *_: torch.float32)
     monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
     assert props(clip.tape.Analyze(index=index, device="cpu"), "TapeScore") == [pytest.approx(0.379794, abs=1e-6)]
+
+
+def test_an_index_from_the_first_release_knows_untagged_608_lines(tmp_path, monkeypatch):
+    index = shutil.copy(ROOT / "tests" / "data" / "format-1-608.tapeindex", tmp_path)
+    clip = core.std.BlankClip(None, 720, 608, YUV420P8, 1, color=[90, 100, 150]).std.RemoveFrameProps()
+    monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert props(clip.tape.Analyze(index=index), "TapeScore") == [pytest.approx(-0.12623, abs=1e-6)]
 
 
 def test_a_change_never_gets_a_stale_answer(clip, tmp_path):
@@ -91,12 +99,12 @@ def test_a_change_never_gets_a_stale_answer(clip, tmp_path):
 
 def test_a_different_scorer_has_its_own_entries():
     names = "ViT-B-32", "RN50x4", "ViT-B-32/laion2b_s34b_b79k"
-    assert len({Scorer(name, "cpu", torch.float32).identity for name in names}) == 3
+    assert len({Scorer(name, torch.float32).identity for name in names}) == 3
 
 
 def test_the_papers_scorer_runs(clip, tmp_path):
     """With random weights, since OpenAI's RN50x4 is a large download."""
-    name = Scorer("RN50x4", "cpu", torch.float32).architecture
+    name = Scorer("RN50x4", torch.float32).architecture
     assert open_clip.get_pretrained_cfg(name, "openai")
     torch.manual_seed(0)
     torch.save(open_clip.create_model(name).half().state_dict(), tmp_path / "rn.pt")

@@ -4,17 +4,15 @@ import random
 
 import numpy as np
 import pytest
-import torch
 import vapoursynth as vs
 from support import damage, error_of, luma, pan, planes, psnr, same, to_clip
 from vapoursynth import core
 
-from vstape.filters.pictures import Picture
+from vstape.filters.vs.frames import Frame
 
 FORMATS = [vs.YUV422P8, vs.YUV422P10, vs.YUV411P8, vs.YUV420P8, vs.YUV410P8, vs.YUV444P16, vs.YUV444PS, vs.YUV444PH]
 FORMATS += [vs.GRAY8, vs.GRAY16, vs.GRAYS, vs.RGB24, vs.RGB48, vs.RGBS]
 FILTERS = ["Analyze", "Restore", "ScratchMask", "Descratch", "SprocketMask", "Overscan"]
-CPU = torch.device("cpu")
 
 
 def described(clip):
@@ -79,31 +77,31 @@ def test_mismatched_masks_are_refused(name):
 
 
 def each_frame(clip, change):
-    return clip.std.ModifyFrame(clip, lambda n, f: change(Picture(f, CPU)))
+    return clip.std.ModifyFrame(clip, lambda n, f: change(Frame(f)))
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_reading_and_writing_a_picture_loses_nothing(seed):
-    dice = random.Random(seed)
-    noise = np.random.default_rng(seed).uniform(0, 255, (1, 3, 4 * dice.randint(1, 9), 4 * dice.randint(1, 9)))
-    format = dice.choice([format for format in FORMATS if core.get_video_format(format).sample_type == vs.INTEGER])
-    clip = to_clip(noise, format, _FieldBased=dice.randrange(3), _Range=dice.randrange(2))
-    space = dice.choice(["yuv", "rgb"])
+    rng = random.Random(seed)
+    noise = np.random.default_rng(seed).uniform(0, 255, (1, 3, 4 * rng.randint(1, 9), 4 * rng.randint(1, 9)))
+    format = rng.choice([format for format in FORMATS if core.get_video_format(format).sample_type == vs.INTEGER])
+    clip = to_clip(noise, format, _FieldBased=rng.randrange(3), _Range=rng.randrange(2))
+    space = rng.choice(["yuv", "rgb"])
     assert same(each_frame(clip, lambda picture: picture.replaced(picture.pixels(space), space)), clip)
     assert same(each_frame(clip, lambda picture: picture.plus(picture.pixels(space) * 0, space)), clip)
 
 
-@pytest.mark.parametrize(("height", "matrix"), [(576, "170m"), (720, "709")])
+@pytest.mark.parametrize(("height", "matrix"), [(576, "170m"), (608, "170m"), (720, "709")])
 def test_an_untagged_clip_gets_the_usual_matrix_and_range(height, matrix):
     clip = core.std.BlankClip(
         width=64, height=height, format=vs.YUV444P8, color=(120, 90, 170), length=1
     ).std.RemoveFrameProps()
     wanted = np.concatenate(planes(clip.resize.Point(format=vs.RGBS, matrix_in_s=matrix)))
-    assert np.allclose(Picture(clip.get_frame(0), CPU).pixels("rgb"), wanted, atol=1e-4)
+    assert np.allclose(Frame(clip.get_frame(0)).pixels("rgb"), wanted, atol=1e-4)
 
 
 def test_interlaced_chroma_stays_in_its_field():
     frames = np.full((1, 3, 16, 16), 128.0)
     frames[0, 1, 1::2] = 200
     clip = to_clip(frames, _FieldBased=2).resize.Bilinear(format=vs.YUV420P8)
-    assert np.allclose(Picture(clip.get_frame(0), CPU).pixels("yuv")[1] * 224 + 128, frames[0, 1], atol=0.01)
+    assert np.allclose(Frame(clip.get_frame(0)).pixels("yuv")[1] * 224 + 128, frames[0, 1], atol=0.01)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -7,8 +5,9 @@ import torch.nn.functional as F
 import vapoursynth as vs
 from support import error_of, luma, pan, planes, psnr, references, same, to_clip
 
-from vstape.filters.paper import arrange
-from vstape.networks import weights
+from vstape.filters.restore.paper import arrange
+from vstape.runtime import weights
+from vstape.tape import models
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +24,7 @@ def test_the_filter_computes_the_networks_function(frames, small_paper, stride, 
     ranked, window = references(analysis), list(range(first, first + 5))
     chosen = arrange({slot: ranked[first + slot] for slot in range(2 - stride // 2, 3 + stride // 2)}, window, 5)
     assert chosen[number - first] == ranked[number][0]
-    network, padded = weights.read(Path(small_paper)), F.pad(torch.from_numpy(frames), (0, 10, 0, 28))
+    network, padded = models.load(small_paper), F.pad(torch.from_numpy(frames), (0, 10, 0, 28))
     output = network(padded[None, window], [network.describe(padded[None, other]) for other in chosen])
     assert np.allclose(
         np.concatenate(planes(result[number])), output[0, number - first, :, :100, :150].clamp(0, 1), atol=1e-5
@@ -65,7 +64,7 @@ def test_tiles_blend_into_a_whole(small_paper):
 
 
 def test_overflow_is_an_error_and_not_a_picture(frames, small_paper, tmp_path):
-    network = weights.read(Path(small_paper))
+    network = models.load(small_paper)
     network.conv_input.weight.mul_(2e5)
     weights.save(network, tmp_path / "loud.safetensors")
     clip, model = to_clip(frames[:1], vs.RGBS), str(tmp_path / "loud.safetensors")

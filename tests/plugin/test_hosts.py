@@ -14,8 +14,8 @@ from films import scan
 from support import ROOT, SOURCE, damage, luma, pan, planes, program, psnr, to_clip
 
 import vstape
-from vstape.media.encoder import encode
-from vstape.media.source import open_source
+from vstape.render.encoder import encode
+from vstape.render.source import open_source
 
 CHAIN = "clip.tape.Restore().tape.Descratch()"
 
@@ -125,8 +125,9 @@ with Policy(ThreadLocalStore()) as policy:
         del script, environment
         gc.collect()
         sizes.append(psutil.Process().memory_info().rss)
-from vstape.networks.lanes import Lanes, Shared
-print(sum(type(thing) in (Lanes, Shared) for thing in gc.get_objects()), (sizes[-1] - sizes[5]) // 2**20)
+from vstape.runtime.throttle import Throttle
+from vstape.runtime.cache import SharedCache
+print(sum(type(thing) in (Throttle, SharedCache) for thing in gc.get_objects()), (sizes[-1] - sizes[5]) // 2**20)
 """
     alive, growth = map(int, python(lines).split())
     assert alive == 0

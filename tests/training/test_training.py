@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import torch
 import torchvision
@@ -8,11 +6,14 @@ from support import pan
 from torch import nn
 
 from vstape.cli.main import run
-from vstape.networks import weights
-from vstape.networks.lite.lines import slide
+from vstape.film.scratches.network import ScratchNet
+from vstape.film.sprockets.network import SprocketNet
+from vstape.simulate.tape import playback, timing
+from vstape.simulate.tape.playback import Tape
+from vstape.tape import models
 from vstape.training import loop, paper
-from vstape.training.damage import Tape, tape, timing
-from vstape.training.footage import to_float
+from vstape.video.levels import to_float
+from vstape.video.lines import shift_lines
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -25,13 +26,13 @@ def test_the_simulator_is_seeded_and_takes_any_size(seed):
 
 
 def test_the_reported_shifts_undo_the_jitter(monkeypatch):
-    monkeypatch.setattr(tape, "FAULTS", {timing.jitter: (9, 9), timing.waving: (9, 9)})
+    monkeypatch.setattr(playback, "FAULTS", {timing.jitter: (9, 9), timing.waving: (9, 9)})
     picture = to_float(torch.from_numpy(pan(1)))[0]
     for seed in range(4):
         played = Tape(seed).play(picture, 1)
         before, after = (
             (each - Tape(seed).soften(picture))[..., 50:-50].abs().mean()
-            for each in (played.picture, slide(played.picture, played.shifts))
+            for each in (played.picture, torch.from_numpy(shift_lines(played.picture.numpy(), played.shifts.numpy())))
         )
         assert after < before / 2
 
@@ -39,7 +40,7 @@ def test_the_reported_shifts_undo_the_jitter(monkeypatch):
 class Line:
     """A task that can be solved exactly, and that breaks at a chosen step."""
 
-    pace = staticmethod(loop.warm_then_cool)
+    schedule = staticmethod(loop.warm_then_cool)
 
     def __init__(self, breaks_at=None):
         torch.manual_seed(0)
@@ -79,7 +80,7 @@ def footage(tmp_path_factory):
 
 
 def changed(output, start):
-    before, after = weights.load(start, nn.Module).state_dict(), weights.read(Path(output)).state_dict()
+    before, after = (models.load(each, ScratchNet, SprocketNet).state_dict() for each in (start, output))
     return {name.split(".")[0] for name in before if not before[name].equal(after[name])}
 
 

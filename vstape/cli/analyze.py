@@ -7,8 +7,8 @@ from tqdm import tqdm
 
 from vstape import api
 from vstape.cli.options import ANALYSIS, picked
-from vstape.filters.analysis import Verdict, read_verdict
-from vstape.media.source import open_source
+from vstape.filters.analyze import Verdict, read_verdict
+from vstape.render.source import open_source
 
 
 def analyse(arguments: Namespace) -> tuple[vs.VideoNode, vs.VideoNode, list[Verdict]]:

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from vstape.cli.jobs import Recipe
-from vstape.cli.render import render
-from vstape.media.presets import codec_for
+from vstape.render.chunks import render
+from vstape.render.jobs import Recipe
+from vstape.render.presets import codec_for
 
 
 def run(arguments: Namespace) -> None:

@@ -7,14 +7,14 @@ import skimage.data
 import vapoursynth as vs
 from PIL import Image
 
-from vstape.cli.jobs import Recipe
-from vstape.cli.outputs import check_output
-from vstape.cli.render import render
-from vstape.cli.stills import still
 from vstape.files import replacing
-from vstape.filters.degradation import degrade
-from vstape.media.encoder import encode
-from vstape.media.source import open_source
+from vstape.filters.degrade import degrade
+from vstape.render.chunks import render
+from vstape.render.encoder import encode
+from vstape.render.jobs import Recipe
+from vstape.render.outputs import check_output
+from vstape.render.source import open_source
+from vstape.render.stills import still
 
 FRAMES = 30
 SEED = 36

@@ -4,15 +4,15 @@ from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
 
+import torch
 import vapoursynth as vs
 from tqdm import tqdm
 
 from vstape import api
 from vstape.cli.options import ANALYSIS, RESTORATION, picked
 from vstape.errors import TapeError
-from vstape.filters.pictures import Picture
-from vstape.media.source import open_source
-from vstape.networks.devices import CPU
+from vstape.filters.vs.frames import Frame
+from vstape.render.source import open_source
 from vstape.training.footage import paired_files
 from vstape.training.metrics import load_lpips, measure
 
@@ -35,7 +35,9 @@ def run(arguments: Namespace) -> None:
         analysis = api.analyze(damaged, device=arguments.device, **picked(arguments, ANALYSIS))
         restored = api.restore(damaged, analysis, **picked(arguments, RESTORATION))
         frames = tqdm(zip(restored.frames(), truth.frames(), strict=True), paths[0].name, len(truth), unit="frame")
-        rows[paths[0].name] = measure(([Picture(frame, CPU).pixels("rgb") for frame in pair] for pair in frames), lpips)
+        rows[paths[0].name] = measure(
+            ([torch.from_numpy(Frame(frame).pixels("rgb")) for frame in pair] for pair in frames), lpips
+        )
     mean = {metric: fmean(row[metric] for row in rows.values()) for metric in next(iter(rows.values()))}
     for name, row in [*rows.items(), ("mean", mean)]:
         print(*(f"{metric} {value:7.3f}" for metric, value in row.items()), name, sep="  ")

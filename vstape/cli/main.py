@@ -12,7 +12,7 @@ import vapoursynth as vs
 from vstape import api
 from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, whole
 from vstape.errors import TapeError, one_line
-from vstape.media.presets import PRESETS
+from vstape.render.presets import PRESETS
 
 
 def _restore(parser: argparse.ArgumentParser) -> None:

@@ -14,12 +14,12 @@ import vapoursynth as vs
 
 from vstape import api
 from vstape.cli.analyze import analyse
-from vstape.cli.outputs import check_output
-from vstape.cli.stills import still
 from vstape.errors import TapeError
 from vstape.files import replacing
-from vstape.filters.analysis import Verdict
-from vstape.filters.restoration import trained_references
+from vstape.filters.analyze import Verdict
+from vstape.filters.restore.filter import trained_references
+from vstape.render.outputs import check_output
+from vstape.render.stills import still
 
 GAP = 12
 """Damaged frames this close belong to one passage."""

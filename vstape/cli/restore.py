@@ -6,13 +6,13 @@ from collections import Counter
 from concurrent.futures import Executor
 from pathlib import Path
 
-from vstape.cli.jobs import Recipe
 from vstape.cli.options import ANALYSIS, RESTORATION, picked
-from vstape.cli.render import render
-from vstape.cli.workers import workers
 from vstape.errors import TapeError, one_line
 from vstape.files import VIDEOS
-from vstape.media.presets import PRESETS, codec_for
+from vstape.render.chunks import render
+from vstape.render.jobs import Recipe
+from vstape.render.presets import PRESETS, codec_for
+from vstape.render.workers import workers
 
 
 def _restore(arguments: Namespace, source: Path, output: Path, executor: Executor | None) -> None:

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from vstape.cli.outputs import check_output
 from vstape.errors import TapeError
+from vstape.render.outputs import check_output
 from vstape.training.session import resume_file, train
 
 

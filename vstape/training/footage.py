@@ -6,12 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from einops import rearrange
 from PIL import Image
 from torch import Tensor
 
 from vstape.errors import TapeError
 from vstape.files import VIDEOS
-from vstape.networks.colour import rgb_to_yuv
+from vstape.video.colour import rgb_to_yuv
+from vstape.video.levels import to_bytes
 
 STILLS = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"})
 PASSAGE = 64
@@ -48,7 +50,7 @@ def _stored(picture: Image.Image, short_side: int | None) -> Tensor:
         picture = picture.resize(
             (round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS
         )
-    return to_bytes(rgb_to_yuv(torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255))
+    return to_bytes(torch.from_numpy(rgb_to_yuv(rearrange(np.array(picture, np.float32) / 255, "y x plane -> plane y x"))))
 
 
 def _length(path: Path) -> int:
@@ -94,21 +96,3 @@ def read_pair(pair: tuple[Path, Path], where: float, count: int) -> tuple[Tensor
     if damaged.shape != clean.shape:
         raise TapeError(f"{pair[0]} and {pair[1]} differ in size or length; a pair must match frame for frame")
     return damaged, clean
-
-
-def to_float(frames: Tensor) -> Tensor:
-    """8-bit limited-range YUV to luma in [0, 1] and chroma in [-0.5, 0.5]."""
-    floats = frames.to(torch.float32, copy=True)
-    floats[..., :1, :, :].sub_(16).div_(219)
-    floats[..., 1:, :, :].sub_(128).div_(224)
-    return floats
-
-
-def to_bytes(frames: Tensor) -> Tensor:
-    """The inverse of `to_float`."""
-    return (
-        torch.cat([frames[..., :1, :, :] * 219 + 16, frames[..., 1:, :, :] * 224 + 128], -3)
-        .round_()
-        .clamp_(0, 255)
-        .byte()
-    )

@@ -5,15 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
-from vstape.networks.lite import drift
-from vstape.networks.lite.lines import slide
-from vstape.networks.lite.model import Lite
-from vstape.networks.lite.view import View
-from vstape.training.dice import Dice
-from vstape.training.filtering import blur
+from vstape.simulate.filtering import blur
+from vstape.simulate.randomness import RandomGenerator
+from vstape.tape.lite import Lite
+from vstape.tape.picture import Picture
+from vstape.tape.timing import drift
+from vstape.training.clips import TrainingClip, training_clip
 from vstape.training.loop import muon
 from vstape.training.replay import Example, Replay
-from vstape.training.takes import Take, shoot
+from vstape.video.lines import shift_lines
 
 
 class AlignerTask(Replay[Lite]):
@@ -24,17 +24,17 @@ class AlignerTask(Replay[Lite]):
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.aligner, self.rate)
 
-    def examples(self, dice: Dice) -> list[Example]:
-        take = shoot(
-            self.passages, dice.getrandbits(48), dice.randint(6, 10), (288, dice.choice((320, 448, 640))), self.device
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        clip = training_clip(
+            self.passages, rng.getrandbits(48), rng.randint(6, 10), (288, rng.choice((320, 448, 640))), self.device
         )
         examples: list[Example] = []
-        for number, frame in enumerate(take.played):
-            if frame.shifts.any() or dice.chance(0.35):
+        for number, frame in enumerate(clip.played):
+            if frame.shifts.any() or rng.chance(0.35):
                 # A shift matters as much as it shows.
-                detail = take.truth[number, 0].diff().square().mean(1).sqrt() + 0.003
+                detail = clip.truth[number, 0].diff().square().mean(1).sqrt() + 0.003
                 weights = detail / detail.mean() * frame.intact.to(self.device).square()
-                passes = self.model.aligner.passes(take.views[number], *take.guides(number))
+                passes = self.model.aligner.passes(clip.views[number], *clip.guides(number))
                 examples += [(measured, frame.shifts.to(self.device), weights) for measured, _ in passes]
         return examples
 
@@ -47,14 +47,14 @@ class AlignerTask(Replay[Lite]):
         return by_round[-1] + 0.2 * by_round[:-1].sum()
 
 
-def _straightened(model: Lite, take: Take) -> list[View]:
-    return [View.of(v.picture, v.fields, model.shifts(v, *take.guides(n))) for n, v in enumerate(take.views)]
+def _straightened(model: Lite, clip: TrainingClip) -> list[Picture]:
+    return [Picture.of(v.picture, v.fields, model.shifts(v, *clip.guides(n))) for n, v in enumerate(clip.views)]
 
 
-def _varied(cells: Tensor, rows: Tensor, errors: Tensor, weights: Tensor, dice: Dice) -> Example:
+def _varied(cells: Tensor, rows: Tensor, errors: Tensor, weights: Tensor, rng: RandomGenerator) -> Example:
     """Mirror and scale a batch's motion, which makes much more of a few takes."""
-    signs, gains = dice.normal(len(cells)).sign(), (dice.normal(len(cells)) * 0.2).exp()
-    flip = dice.chance(0.4)
+    signs, gains = rng.normal(len(cells)).sign(), (rng.normal(len(cells)) * 0.2).exp()
+    flip = rng.chance(0.4)
     across, down = (factor.to(rows) for factor in (signs * gains, -gains if flip else gains))
     cells = torch.where(across.view(-1, 1, 1, 1, 1) < 0, cells.flip(-1), cells).float()
     cells[:, 1:, :2] *= torch.stack([across, down], 1)[:, None, :, None, None]
@@ -73,18 +73,18 @@ class SteadierTask(Replay[Lite]):
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.steadier, self.rate)
 
-    def examples(self, dice: Dice) -> list[Example]:
-        size = 384, dice.choice((448, 512, 640))
-        take = shoot(self.passages, dice.getrandbits(48), dice.randint(9, 14), size, self.device)
-        if all(frame.shifts.abs().max() < 1 for frame in take.played) and dice.chance(0.7):
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        size = 384, rng.choice((448, 512, 640))
+        clip = training_clip(self.passages, rng.getrandbits(48), rng.randint(9, 14), size, self.device)
+        if all(frame.shifts.abs().max() < 1 for frame in clip.played) and rng.chance(0.7):
             return []
-        views = _straightened(self.model, take)
+        views = _straightened(self.model, clip)
         examples: list[Example] = []
-        for number, (view, frame) in enumerate(zip(views, take.played, strict=True)):
-            neighbours, references = take.guides(number, views)
+        for number, (view, frame) in enumerate(zip(views, clip.played, strict=True)):
+            neighbours, references = clip.guides(number, views)
             if view.shifts.any() and (guides := [guide.view for guide in neighbours + references]):
                 cells, rows = drift.gather(view, neighbours, references, view.flow_to(guides, 2))
-                weights = take.truth[number, 0].diff().square().mean(1) * frame.intact.to(rows).square()
+                weights = clip.truth[number, 0].diff().square().mean(1) * frame.intact.to(rows).square()
                 # Other damage hides a small bend, and on a sound frame nothing does.
                 floor = rows.new_tensor(1e-4 if frame.shifts.any() else 1e-5)
                 examples.append((cells.half(), rows, frame.shifts.to(rows) - view.shifts, weights, floor))
@@ -92,7 +92,7 @@ class SteadierTask(Replay[Lite]):
 
     def loss(self, step: int) -> Tensor:
         cells, rows, errors, weights, floor = self.draw(step)
-        cells, rows, errors, weights = _varied(cells, rows, errors, weights, Dice("varied", self.seed, step))
+        cells, rows, errors, weights = _varied(cells, rows, errors, weights, RandomGenerator("varied", self.seed, step))
         bends = torch.cat(self.model.steadier(cells, rows))
         whole, woven = (drift.by_line(bends, fields, errors.shape[1]).view(-1, *errors.shape) for fields in (1, 2))
         left = errors - torch.where(rows[:, 0, 3, :1] > 1.5, woven, whole)
@@ -101,11 +101,11 @@ class SteadierTask(Replay[Lite]):
         return by_round[-1] + 0.3 * by_round[:-1].sum()
 
 
-def _achievable(take: Take, number: int, shifts: Tensor) -> Tensor:
+def _achievable(clip: TrainingClip, number: int, shifts: Tensor) -> Tensor:
     """The truth, bent by the aligner's smooth error. No patch can see that error, and would blur to hedge it."""
-    error = F.pad((shifts - take.played[number].shifts.to(shifts))[None, None], (15, 15), mode="replicate")
+    error = F.pad((shifts - clip.played[number].shifts.to(shifts))[None, None], (15, 15), mode="replicate")
     smooth = blur(error.unfold(-1, 31, 1).median(-1).values, 5)[0, 0]
-    return slide(take.truth[number], smooth.clamp(-8, 8))
+    return torch.from_numpy(shift_lines(clip.truth[number].numpy(), smooth.clamp(-8, 8).numpy()))
 
 
 class FusionTask(Replay[Lite]):
@@ -117,21 +117,21 @@ class FusionTask(Replay[Lite]):
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.fusion, self.rate)
 
-    def examples(self, dice: Dice) -> list[Example]:
+    def examples(self, rng: RandomGenerator) -> list[Example]:
         (tall, wide), height, width = self.patch, 192, 384
-        take = shoot(self.passages, dice.getrandbits(48), dice.randint(6, 10), (height, width), self.device)
-        views = _straightened(self.model, take)
+        clip = training_clip(self.passages, rng.getrandbits(48), rng.randint(6, 10), (height, width), self.device)
+        views = _straightened(self.model, clip)
         examples: list[Example] = []
-        for number, raw in enumerate(take.views):
-            view, cells = self.model.cells(raw, views[number], *take.guides(number, views), self.dtype)
-            wanted = _achievable(take, number, view.shifts) - view.picture
+        for number, raw in enumerate(clip.views):
+            view, cells = self.model.cells(raw, views[number], *clip.guides(number, views), self.dtype)
+            wanted = _achievable(clip, number, view.shifts) - view.picture
             # Favour patches with something to repair, and those whose guides tempt the network to do harm.
             need = F.avg_pool2d(wanted.square().mean(0, keepdim=True), self.patch).sqrt()
             temptation = F.avg_pool2d(cells[:4].float().square().mean(0, keepdim=True), (tall // 2, wide // 2)).sqrt()
-            odds = (need + 0.02 * temptation + 0.004).flatten().cpu()
+            logits = (need + 0.02 * temptation + 0.004).flatten().cpu()
             for index in (
-                (odds.log() - dice.unit(len(odds)).log().neg().log())
-                .topk(14 if take.played[number].severity else 8)
+                (logits.log() - rng.unit(len(logits)).log().neg().log())
+                .topk(14 if clip.played[number].severity else 8)
                 .indices.tolist()
             ):
                 top, left = index // (width // wide) * tall, index % (width // wide) * wide

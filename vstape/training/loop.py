@@ -26,7 +26,7 @@ class Task(Protocol):
 
     def optimisers(self) -> list[Optimizer]: ...
 
-    def pace(self, step: int, steps: int) -> float:
+    def schedule(self, step: int, steps: int) -> float:
         """The share of the full learning rate to use."""
 
     def loss(self, step: int) -> Tensor:
@@ -84,7 +84,7 @@ def fit(task: Task, steps: int, resume: Path, save: Callable[[nn.Module], None])
     progress = tqdm(range(first, steps), "training", steps, initial=first, unit="step", mininterval=2, smoothing=0.02)
     for step in progress:
         for group, rate in rates:
-            group["lr"] = rate * task.pace(step, steps)
+            group["lr"] = rate * task.schedule(step, steps)
         loss = task.loss(step)
         model.zero_grad()
         loss.backward()

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from vstape.errors import TapeError
-from vstape.networks.colour import yuv_to_rgb
-from vstape.networks.paper.model import FRAMES, REFERENCES, PaperConfig, SwinUNet
-from vstape.training.dice import Dice
-from vstape.training.footage import read_pair, to_float
+from vstape.simulate.randomness import RandomGenerator
+from vstape.tape.paper.model import FRAMES, REFERENCES, PaperConfig, SwinUNet
+from vstape.training.clips import training_clip
+from vstape.training.footage import read_pair
 from vstape.training.replay import Example, Replay
-from vstape.training.takes import shoot
+from vstape.video.colour import yuv_to_rgb
+from vstape.video.levels import to_float
 
 PATCH = 128
 RUN = 24
@@ -58,7 +59,7 @@ class PaperTask(Replay[SwinUNet]):
 
     batch, capacity, reuse = 2, 400, 1
 
-    def use(self, pairs: list[tuple[Path, Path]]) -> "PaperTask":
+    def use(self, pairs: list[tuple[Path, Path]]) -> PaperTask:
         self.pairs = pairs
         self.judge = vgg19()[: VGG_LAYERS[-1] + 1].eval().requires_grad_(False).to(self.device)
         return self
@@ -69,35 +70,37 @@ class PaperTask(Replay[SwinUNet]):
         return [torch.optim.AdamW(learning, self.rate, betas=(0.9, 0.99), weight_decay=0.01)]
 
     @staticmethod
-    def pace(step: int, steps: int) -> float:
+    def schedule(step: int, steps: int) -> float:
         return 1
 
-    def _run(self, dice: Dice) -> tuple[Tensor, Tensor]:
+    def _run(self, rng: RandomGenerator) -> tuple[Tensor, Tensor]:
         if not self.pairs:
-            take = shoot(self.passages, dice.getrandbits(48), RUN, (2 * PATCH, 3 * PATCH), torch.device("cpu"))
-            return torch.stack([view.picture for view in take.views]), take.truth
-        pair = dice.choice(self.pairs)
-        damaged, clean = read_pair(pair, dice.random(), RUN)
+            clip = training_clip(self.passages, rng.getrandbits(48), RUN, (2 * PATCH, 3 * PATCH), torch.device("cpu"))
+            return torch.stack([view.picture for view in clip.views]), clip.truth
+        pair = rng.choice(self.pairs)
+        damaged, clean = read_pair(pair, rng.random(), RUN)
         if len(clean) < FRAMES or min(clean.shape[2:]) < PATCH:
             raise TapeError(f"{pair[0]} is too small to train on; use at least {FRAMES} frames of {PATCH}x{PATCH}")
         return to_float(damaged), to_float(clean)
 
-    def examples(self, dice: Dice) -> list[Example]:
-        damaged, clean = self._run(dice)
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        damaged, clean = self._run(rng)
         # The truth tells which frames are the cleanest better than CLIP could.
         cleanest = (damaged - clean).square().mean((1, 2, 3)).argsort()[: max(REFERENCES, len(clean) // 3)].tolist()
         examples: list[Example] = []
         for _ in range(8):
             first, (top, left) = (
-                dice.randint(0, len(clean) - FRAMES),
-                (dice.randint(0, side - PATCH) for side in clean.shape[2:]),
+                rng.randint(0, len(clean) - FRAMES),
+                (rng.randint(0, side - PATCH) for side in clean.shape[2:]),
             )
             window = list(range(first, first + FRAMES))
             references = sorted(cleanest, key=lambda number: abs(number - window[FRAMES // 2]))[:REFERENCES]
-            parts = (damaged, window), (damaged, dice.sample(references, REFERENCES)), (clean, window)
+            parts = (damaged, window), (damaged, rng.sample(references, REFERENCES)), (clean, window)
             examples.append(
                 tuple(
-                    yuv_to_rgb(run[..., top : top + PATCH, left : left + PATCH][numbers]).clamp(0, 1)
+                    torch.from_numpy(
+                        yuv_to_rgb(run[..., top : top + PATCH, left : left + PATCH][numbers].numpy()).clip(0, 1)
+                    )
                     for run, numbers in parts
                 )
             )

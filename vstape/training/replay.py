@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from vstape.training.dice import Dice
+from vstape.simulate.randomness import RandomGenerator
 from vstape.training.loop import muon, warm_then_cool
 
 type Example = tuple[Tensor, ...]
@@ -16,7 +16,7 @@ class Replay[M: nn.Module]:
     batch: int
     capacity: int
     reuse: float
-    pace = staticmethod(warm_then_cool)
+    schedule = staticmethod(warm_then_cool)
 
     def __init__(self, model: M, passages: list[Tensor], rate: float, seed: int, dtype: torch.dtype) -> None:
         self.model, self.passages, self.rate, self.seed, self.dtype = model, passages, rate, seed, dtype
@@ -27,7 +27,7 @@ class Replay[M: nn.Module]:
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model, self.rate)
 
-    def examples(self, dice: Dice) -> list[Example]:
+    def examples(self, rng: RandomGenerator) -> list[Example]:
         raise NotImplementedError
 
     def loss(self, step: int) -> Tensor:
@@ -37,14 +37,14 @@ class Replay[M: nn.Module]:
         return torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32)
 
     def draw(self, step: int) -> list[Tensor]:
-        dice = Dice(type(self).__name__, self.seed, step)
+        rng = RandomGenerator(type(self).__name__, self.seed, step)
         # While the pool is small, reuse would mean learning a few scenes by heart.
         self._owed += self.batch / (1 + (self.reuse - 1) * min(1, 4 * len(self._pool) / self.capacity))
         while self._owed > 0:
             with torch.no_grad():
-                fresh = self.examples(dice)
+                fresh = self.examples(rng)
             self._owed -= len(fresh)
             self._pool = (self._pool + fresh)[-self.capacity :]
         return [
-            torch.stack(parts).to(self.device) for parts in zip(*dice.choices(self._pool, k=self.batch), strict=True)
+            torch.stack(parts).to(self.device) for parts in zip(*rng.choices(self._pool, k=self.batch), strict=True)
         ]

@@ -1,17 +1,19 @@
 """Setting up a training run: the model, its task and its data."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
 from vstape.errors import TapeError
-from vstape.networks import weights
-from vstape.networks.devices import choose_devices, choose_dtype, placed
-from vstape.networks.lite.model import Lite, LiteConfig
-from vstape.networks.paper.model import SwinUNet
-from vstape.networks.scratches import ScratchConfig, ScratchNet
-from vstape.networks.sprockets import SprocketNet
+from vstape.film.scratches.network import ScratchConfig, ScratchNet
+from vstape.film.sprockets.network import SprocketNet
+from vstape.runtime import weights
+from vstape.runtime.devices import choose_devices, choose_dtype, placed
+from vstape.runtime.weights import Network
+from vstape.tape import models
+from vstape.tape.lite import Lite, LiteConfig
+from vstape.tape.paper.model import SwinUNet
 from vstape.training import paper, sprockets
 from vstape.training.footage import media_files, paired_files, read
 from vstape.training.lite import AlignerTask, FusionTask, SteadierTask
@@ -51,7 +53,7 @@ def train(
     files = [] if paired else media_files(footage)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        network = FRESH[model]() if fresh else weights.load(model, *TASKS)
+        network: Any = FRESH[model]() if fresh else models.load(model, ScratchNet, SprocketNet)
     if paired and not isinstance(network, SwinUNet):
         raise TapeError("only the paper's network trains on pairs; for this model, give the gt folder alone")
     network = placed(network, where, torch.float32).train().requires_grad_()
@@ -64,4 +66,4 @@ def train(
     task.batch = batch or task.batch
     if isinstance(task, paper.PaperTask):
         task.use(paired_files(footage) if paired else [])
-    fit(task, steps, resume_file(output), lambda trained: weights.save(trained, output))
+    fit(task, steps, resume_file(output), lambda trained: weights.save(cast(Network, trained), output))

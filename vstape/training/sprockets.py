@@ -5,13 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
-from vstape.film.gauges import GAUGES
-from vstape.networks.sprockets import SIZE, SprocketConfig, SprocketNet, backbone
-from vstape.training.dice import Dice
+from vstape.film.sprockets.gauges import GAUGES
+from vstape.film.sprockets.network import SIZE, SprocketConfig, SprocketNet, backbone
+from vstape.simulate.randomness import RandomGenerator
+from vstape.simulate.scans import develop, scan
+from vstape.simulate.scenes import scene
 from vstape.training.loop import muon
 from vstape.training.replay import Example, Replay
-from vstape.training.scans import develop, scan
-from vstape.training.scenes import scene
 
 
 def pretrained() -> SprocketNet:
@@ -29,28 +29,28 @@ class SprocketTask(Replay[SprocketNet]):
         self.model.backbone.requires_grad_(False).eval()
         return muon(self.model, self.rate)
 
-    def examples(self, dice: Dice) -> list[Example]:
-        source = dice.choice(self.passages)
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        source = rng.choice(self.passages)
         small = F.interpolate(
-            source[dice.randrange(len(source))][None],
-            scale_factor=dice.uniform(0.4, 1),
+            source[rng.randrange(len(source))][None],
+            scale_factor=rng.uniform(0.4, 1),
             mode="bilinear",
             antialias=True,
         )
-        picture = scene([small], dice, 1, SIZE, interlaced=False)[0, 0]
-        luma, holes = develop(picture, dice), torch.zeros(SIZE)
+        picture = scene([small], rng, 1, SIZE, interlaced=False)[0, 0]
+        luma, holes = develop(picture, rng), torch.zeros(SIZE)
         examples: list[Example] = []
         for i in range(4):
             if i:
-                luma, holes, _ = scan(picture, dice, SIZE, dice.choice([*GAUGES, "16mm", "9.5mm"]))
-            flips = [axis for axis in (0, 1) if dice.chance(0.5)]
+                luma, holes, _ = scan(picture, rng, SIZE, rng.choice([*GAUGES, "16mm", "9.5mm"]))
+            flips = [axis for axis in (0, 1) if rng.chance(0.5)]
             examples.append((luma.flip(flips)[None].half(), holes.flip(flips)[None].half()))
         return examples
 
     def loss(self, step: int) -> Tensor:
         grey, holes = (part.float() for part in self.draw(step))
         with self.autocast():
-            odds = self.model(grey)
-        found = odds.sigmoid()
+            logits = self.model(grey)
+        found = logits.sigmoid()
         overlap = (2 * (found * holes).sum((1, 2, 3)) + 10) / ((found.square() + holes.square()).sum((1, 2, 3)) + 10)
-        return 10 * F.binary_cross_entropy_with_logits(odds, holes) + (1 - overlap).mean()
+        return 10 * F.binary_cross_entropy_with_logits(logits, holes) + (1 - overlap).mean()

@@ -1,0 +1,57 @@
+"""A small network that marks scratches and dirt on film."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vstape.runtime.weights import Network
+
+INPUTS = 8
+MULTIPLE = 8
+PRIOR = -4
+"""The logit of an untrained network: damage is rare."""
+
+
+@dataclass(frozen=True)
+class ScratchConfig:
+    fine: int = 24
+    coarse: int = 48
+
+
+def _tall_mean(x: Tensor, rows: int) -> Tensor:
+    return F.avg_pool2d(x, (rows, 1), 1, (rows // 2, 0), count_include_pad=False)
+
+
+class ScratchNet(Network):
+    kind, Config = "scratches", ScratchConfig
+
+    def __init__(self, config: ScratchConfig) -> None:
+        super().__init__(config)
+        fine, coarse = config.fine, config.coarse
+        self.read = nn.Conv2d(INPUTS, fine, 4, 2, 1)
+        self.encode = nn.Conv2d(fine, fine, 3, padding=1)
+        self.column = nn.Sequential(
+            nn.Conv2d(fine, fine, (4, 1), (4, 1)), nn.ReLU(), nn.Conv2d(fine, fine, (5, 3), padding=(2, 1))
+        )
+        self.length = nn.Conv2d(2 * fine, fine, (1, 3), padding=(0, 1))
+        self.down = nn.Conv2d(fine, coarse, 4, 4)
+        self.around = nn.ModuleList(nn.Conv2d(coarse, coarse, 3, padding=reach, dilation=reach) for reach in (1, 2, 4))
+        self.up = nn.Conv2d(coarse, fine, 1)
+        self.decode = nn.Conv2d(fine, fine, 3, padding=1)
+        self.write = nn.Conv2d(fine, 4, 3, padding=1)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        """(n, `INPUTS`, h, w) to the logits that each pixel is damaged, (n, 1, h, w)."""
+        read = self.read(planes.to(self.read.weight.dtype, memory_format=torch.channels_last)).relu_()
+        fine = self.encode(read).add_(read).relu_()
+        # A faint scratch shows only when added up along its length, so this branch shrinks the height alone.
+        column = self.column(fine).relu_()
+        column = column + self.length(torch.cat([_tall_mean(column, 7), _tall_mean(column, 25)], 1))
+        coarse = self.down(fine)
+        for conv in self.around:
+            coarse = coarse + conv(coarse.relu())
+        context = column + F.interpolate(self.up(coarse), scale_factor=(1, 4))
+        mixed = F.interpolate(context, scale_factor=(4, 1)).add_(fine).relu_()
+        return F.pixel_shuffle(self.write(self.decode(mixed).relu_()), 2).float() + PRIOR

@@ -1,1 +1,0 @@
-"""Video files and scripts in, video files out."""

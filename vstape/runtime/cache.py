@@ -1,0 +1,29 @@
+"""Sharing work between the windows that hold the same frame."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+
+@dataclass
+class _Slot[T]:
+    making: threading.Lock = field(default_factory=threading.Lock)
+    item: T | None = None
+
+
+class SharedCache[T]:
+    """A bounded cache. Threads that want the same item wait for the one that makes it."""
+
+    def __init__(self, size: int) -> None:
+        self._slots: LRUCache[Hashable, _Slot[T]] = LRUCache(size)
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._lock:
+            slot = self._slots.setdefault(key, _Slot())
+        with slot.making:
+            if slot.item is None:
+                slot.item = make()
+            return slot.item

@@ -1,0 +1,38 @@
+"""Working inside VapourSynth's threads without the libraries fighting over the cores."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import torch
+
+from vstape.runtime.cores import one_core
+from vstape.runtime.heap import HEAP
+
+PIXELS_IN_FLIGHT = 8_000_000
+SLACK = 32_000_000
+SLACK_PER_PIXEL = 128
+"""Bytes that the heap may hold spare, and more for each pixel in flight."""
+
+
+class Throttle:
+    """Admits a few frames at a time, each on one core, which makes results independent of thread counts.
+
+    Args:
+        pixels: The size of a frame, which limits how many fit in memory.
+        heavy: Run one frame at a time on all the cores, for a network too large to run several.
+    """
+
+    def __init__(self, pixels: int, heavy: bool = False) -> None:
+        self.count = 1 if heavy else max(1, min(os.process_cpu_count() or 1, PIXELS_IN_FLIGHT // pixels))
+        self._free, self._heavy = threading.Semaphore(self.count), heavy
+        self._slack = SLACK + SLACK_PER_PIXEL * pixels * self.count
+
+    @contextmanager
+    def enter(self) -> Iterator[None]:
+        try:
+            with self._free, nullcontext() if self._heavy else one_core(), torch.inference_mode():
+                yield
+        finally:
+            HEAP.tidy(self._slack)

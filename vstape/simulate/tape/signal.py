@@ -1,0 +1,120 @@
+"""Faults that lose the signal: dropouts, creases, tracking bands and clogged heads."""
+
+import torch
+from torch import Tensor
+
+from vstape.simulate.filtering import blur
+from vstape.simulate.tape.scan import Scan
+
+
+def _grey(luma: Tensor) -> Tensor:
+    return torch.stack([luma, torch.zeros_like(luma), torch.zeros_like(luma)])
+
+
+def _streaks(scan: Scan, count: int, rows: slice, tallest: int, length: float) -> None:
+    """Scatter streaks that start sharply and then fade or stop."""
+    rng, height = scan.fresh, rows.stop - rows.start
+    y, start = (rng.unit(count) * height).long(), rng.unit(count, 1) * (scan.width + length) - length
+    lengths = (length * (rng.normal(count, 1) * 0.7).exp()).clamp(3, scan.width)
+    steps = torch.arange(int(lengths.max()) + 1)
+    fade = scan.style.choice((0, 0.5, 1, 1))
+    profile = (1 - fade * steps / lengths) * (steps < lengths) * (0.5 + rng.unit(count, 1)).clamp(max=1)
+    if scan.style.chance(0.3):
+        profile *= (1 + 0.4 * rng.texture(1, count, len(steps), 1, 2)[0]).clamp(0, 1)
+    x = (start + steps).long().clamp(-1, scan.width) + 1
+    dark = (rng.unit(count) < scan.style.choice((0, 0, 0.2, 0.5, 0.9))).long()
+    thickness = (rng.unit(count) ** 2 * tallest).long()
+    layers = torch.zeros(2, height, scan.width + 2)
+    for row in range(tallest):
+        place = (dark * height + (y + row).clamp(max=height - 1))[:, None] * (scan.width + 2) + x
+        layers.view(-1).scatter_reduce_(0, place.flatten(), (profile * (thickness >= row)[:, None]).flatten(), "amax")
+    layers = layers[..., 1:-1]
+    if scan.style.chance(0.55):
+        # Softer still where the capture was deinterlaced or scaled up.
+        layers = blur(blur(layers, rng.scale(0.4, 2.2)), rng.scale(0.25, 1.2), -2) * rng.uniform(0.9, 1.4)
+    layers = layers.clamp(max=1)
+    keeps_colour = scan.style.chance(0.4)
+    for opacity, luma in zip(layers, (scan.style.uniform(0.6, 1.05), scan.style.uniform(-0.03, 0.1)), strict=True):
+        colour = scan.pixels[:, rows] * keeps_colour
+        colour[0] = luma
+        scan.lay(rows, colour, opacity)
+
+
+def dropouts(scan: Scan) -> None:
+    """A few white or black dashes where the oxide is gone."""
+    count = 1 + int(scan.style.scale(1, 60) * scan.level * scan.fresh.random())
+    _streaks(scan, count, slice(0, scan.lines), scan.style.size(1, 6), scan.style.scale(6, 120))
+
+
+def comets(scan: Scan) -> None:
+    """A shower of one-line streaks from a weak signal."""
+    rows = scan.band(0.1, 2)
+    length = scan.style.scale(5, 40)
+    count = scan.style.scale(0.004, 0.2) * scan.level * (rows.stop - rows.start) * scan.width / length
+    _streaks(scan, 1 + int(count), rows, scan.style.size(1, 2), length)
+
+
+def _snow(scan: Scan, rows: slice, opacity: Tensor) -> None:
+    height = rows.stop - rows.start
+    grain = scan.fresh.texture(1, height, scan.width, 1, scan.style.choice((1, scan.style.scale(1.5, 16))))[0]
+    colour = _grey((scan.style.uniform(0.25, 0.7) + scan.style.uniform(0.12, 0.45) * grain).clamp(0, 1))
+    if scan.style.chance(0.4):
+        colour[1:] = scan.style.scale(0.02, 0.15) * scan.fresh.texture(2, height, scan.width, 1, 12)
+    if scan.style.chance(0.4):
+        gaps = scan.fresh.texture(1, height, scan.width, 1, scan.style.scale(3, 60))[0]
+        opacity = (gaps * 2 + opacity * 8 - 4).clamp(0, 1)
+    scan.lay(rows, colour, opacity)
+
+
+def tracking_band(scan: Scan) -> None:
+    """The head strays between tracks: a band of torn lines and snow, with its colour gone."""
+    for _ in range(scan.place.size(1, 2)):
+        rows = scan.band(0.02, 0.3)
+        height = rows.stop - rows.start
+        shape = torch.linspace(0, torch.pi, height + 2)[1:-1].sin() ** scan.style.choice((0, 0.5, 1, 2))
+        tear = scan.fresh.normal(height) * scan.style.random() + scan.fresh.curve(height, scan.style.scale(2, 30))
+        scan.shifts[rows] += scan.style.scale(2, 22) * scan.level * shape * (tear + scan.fresh.gauss())
+        if scan.style.chance(0.4):
+            recovery = torch.exp(-torch.arange(scan.lines - rows.stop) / scan.style.scale(3, 40))
+            scan.shifts[rows.stop :] += scan.fresh.gauss(0, 10) * recovery
+        if scan.style.chance(0.7):
+            scan.pixels[1:, rows] *= 1 - shape[:, None] * min(1, scan.place.uniform(0.4, 1.5))
+        _snow(scan, rows, shape[:, None] * min(1, scan.place.uniform(0.1, 1.3)))
+
+
+def crease(scan: Scan) -> None:
+    """A fold in the tape: a thin broken band that rolls through the picture."""
+    height = min(scan.style.size(1, 14), scan.lines)
+    speed = scan.style.uniform(-3, 10)
+    top = int(scan.style.uniform(0, scan.lines) + speed * scan.age) % (scan.lines - height + 1)
+    rows = slice(top, top + height)
+    if scan.style.chance(0.5):
+        scan.shifts[rows] += scan.style.scale(1, 12) * scan.fresh.normal(height)
+    kind = scan.style.random()
+    if kind < 0.35:
+        _snow(scan, rows, torch.tensor(scan.fresh.uniform(0.3, 1)))
+    elif kind < 0.6:
+        _streaks(scan, 1 + int(height * scan.width / scan.style.scale(15, 200)), rows, 2, scan.style.scale(5, 40))
+    else:
+        tall = scan.style.choice((1, 2, height))
+        grain = scan.fresh.texture(2, height, scan.width, tall, scan.style.scale(1.5, 10))
+        patches = (scan.fresh.curve(scan.width, scan.style.scale(15, 200)) + scan.style.uniform(0, 1.5)).clamp(0, 1)
+        opacity = (grain[0] * 0.5 + scan.style.uniform(0, 0.8)).clamp(0, 1) * patches
+        scan.lay(rows, _grey((0.85 + 0.2 * grain[1]).clamp(0, 1)), opacity)
+
+
+def repeated_lines(scan: Scan) -> None:
+    """The player hides a dropout by repeating the last good line."""
+    for _ in range(scan.fresh.size(1, 5)):
+        rows = scan.band(0.004, 0.04)
+        left = scan.fresh.randint(-scan.width, scan.width - 1)
+        span = slice(max(left, 0), max(left + scan.width, 8))
+        scan.pixels[:, rows, span] = scan.pixels[:, max(rows.start - 1, 0), None, span].clone()
+
+
+def head_clog(scan: Scan) -> None:
+    """Dirt lifts the head off the tape, and most or all of the picture is snow."""
+    if scan.fresh.chance(0.4):
+        rows = scan.band(0.5, 4)
+        scan.shifts[rows] += scan.style.scale(1, 10) * scan.fresh.normal(rows.stop - rows.start)
+        _snow(scan, rows, torch.tensor(min(1, scan.fresh.uniform(0.4, 1.4))))

@@ -1,0 +1,126 @@
+"""CLIP, loaded only when something has to be scored."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from cachetools import LRUCache, cached
+from numpy.typing import NDArray
+
+from vstape.errors import TapeError
+from vstape.runtime.blank import Uninitialised
+from vstape.runtime.devices import turn_on
+from vstape.video.colour import Matrix, yuv_to_rgb
+
+# Section 8.1 of the TAPE paper.
+PROMPTS = [
+    "an image with color artifacts along rows",
+    "an image with interlacing artifacts",
+    "an image of a noisy photo",
+    "an image of a degraded photo",
+    "a photo with distortions",
+    "an image of a bad photo",
+    "a jpeg corrupted image of a photo",
+    "a pixelated image of a photo",
+    "a blurry image of a photo",
+    "a jpeg corrupted photo",
+    "a pixelated photo",
+    "a blurry photo",
+]
+PLAIN = {"ViT-B-32-quickgelu", "ViT-B-16-quickgelu", "ViT-L-14-quickgelu"}
+
+# Under vspipe its account of loading a model would fill the terminal.
+logging.getLogger("open_clip").setLevel(logging.WARNING)
+
+_loading = threading.Lock()
+_loaded: LRUCache[tuple[str, torch.device, torch.dtype], Any] = LRUCache(8)
+
+
+class Scorer:
+    """An open_clip model, named as NAME, NAME/TAG or NAME/FILE."""
+
+    def __init__(self, name: str, dtype: torch.dtype) -> None:
+        self.name, self.dtype = name, dtype
+        self.architecture, _, weights = name.partition("/")
+        self.weights = weights or "openai"
+        if self.weights == "openai" and not self.architecture.endswith("-quickgelu"):
+            self.architecture += "-quickgelu"
+        file = Path(self.weights).stat() if Path(self.weights).is_file() else None
+        stamp = file and (file.st_size, file.st_mtime_ns)
+        self.identity = f"{self.architecture!r}, {self.weights!r}, {stamp}"
+        """Everything that the features depend on, beside the picture."""
+
+    def _checkpoint(self, settings: dict[str, Any]) -> str:
+        import open_clip
+        from huggingface_hub import try_to_load_from_cache
+
+        repository = settings.get("hf_hub", "").rstrip("/")
+        cached = repository.count("/") == 1 and try_to_load_from_cache(repository, "open_clip_model.safetensors")
+        if isinstance(cached, str):
+            return cached
+        try:
+            return open_clip.download_pretrained(settings)
+        except Exception as error:
+            source = f"https://huggingface.co/{repository}" if repository else settings.get("url")
+            raise TapeError(
+                f"the CLIP model {self.name} is not on this computer and could not be downloaded; run once with a "
+                f"network, or fetch open_clip_model.safetensors from {source} and pass "
+                f'scorer="{self.architecture}/PATH" to Analyze'
+            ) from error
+
+    def _create(self, device: torch.device) -> Any:
+        import open_clip
+
+        settings = open_clip.get_pretrained_cfg(self.architecture, self.weights)
+        if self.architecture not in open_clip.list_models() or not (settings or Path(self.weights).is_file()):
+            raise TapeError(
+                f"scorer {self.name!r} is neither an open_clip model nor a file; "
+                "use NAME/TAG from open_clip.list_pretrained(), or NAME/FILE"
+            )
+        path = self._checkpoint(settings) if settings else self.weights
+        levels = {key: settings[key] for key in ("mean", "std") if key in settings}
+        with Uninitialised(), torch.inference_mode(False):
+            model = open_clip.create_model(self.architecture, path, force_preprocess_cfg=levels)
+        model.eval().requires_grad_(False).visual.to(device, self.dtype)
+        if self.architecture in PLAIN:
+            # Only the class token leaves the last block, so the others can do without its MLP.
+            last = model.visual.transformer.resblocks[-1].mlp
+            last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].contiguous())
+        return model
+
+    def _model(self, device: torch.device) -> Any:
+        key = self.identity, device, self.dtype
+        with _loading, turn_on(device):
+            if key not in _loaded:
+                _loaded[key] = self._create(device)
+            return _loaded[key]
+
+    @cached(LRUCache(8), lambda self, prompts, device: (self.identity, *prompts), threading.Lock())
+    def embed_prompts(self, prompts: Sequence[str], device: torch.device) -> NDArray:
+        """The ensemble's direction: the mean of the prompts' features, as a unit vector."""
+        import open_clip
+
+        model = self._model(device)
+        features = model.encode_text(open_clip.get_tokenizer(self.architecture)(list(prompts)), normalize=True)
+        return F.normalize(features.mean(0), dim=0).numpy()
+
+    def crop(self, picture: NDArray, matrix: Matrix, device: torch.device) -> NDArray:
+        """The centre square of a YUV picture, as CLIP takes it."""
+        settings = self._model(device).visual.preprocess_cfg
+        _, height, width = picture.shape
+        side = min(height, width)
+        square = torch.from_numpy(picture).narrow(1, (height - side) // 2, side).narrow(2, (width - side) // 2, side)
+        small = F.interpolate(square[None], settings["size"], mode="bicubic", antialias=True)[0].numpy()
+        mean, spread = (np.array(settings[key], np.float32)[:, None, None] for key in ("mean", "std"))
+        return (yuv_to_rgb(small, matrix).clip(0, 1) - mean) / spread
+
+    def embed(self, crops: NDArray, device: torch.device) -> NDArray:
+        """A unit vector for each crop."""
+        visual = self._model(device).visual
+        with turn_on(device):
+            return F.normalize(visual(torch.from_numpy(crops).to(device, self.dtype)).float(), dim=1).numpy(force=True)

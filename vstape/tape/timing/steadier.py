@@ -1,0 +1,125 @@
+"""The steadier: tells the slow bends that the aligner left from real motion.
+
+The aligner sees one number a line from each guide, and its neighbours are still bent. This sees where in the picture
+the motion is, and neighbours that have been straightened. It too only weighs what was measured.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from vstape.tape.fill.fusion import NEIGHBOURS
+from vstape.tape.timing.mixer import Mixer
+from vstape.tape.timing.solver import TERMS, fit_bend
+
+ROUNDS = 2
+SPAN = 6
+"""Columns over which zoom and roll are measured."""
+FARTHEST = 16
+"""Frames. Motion is not steady for longer, so more distant references count as this far."""
+
+
+def _soft(x: Tensor) -> Tensor:
+    return (x * 3).asinh() / 2
+
+
+def _size(x: Tensor) -> Tensor:
+    return (x.abs() + 0.02).log() / 2 + 0.7
+
+
+def _weight(x: Tensor) -> Tensor:
+    return (6 * (x / 4).tanh()).exp()
+
+
+def _median(x: Tensor) -> Tensor:
+    return x.flatten(-2).median(-1).values[..., None, None]
+
+
+def _stacked(cues: list[Tensor]) -> Tensor:
+    return torch.stack(torch.broadcast_tensors(*cues), -1)
+
+
+def _pooled(state: Tensor, exists: Tensor) -> Tensor:
+    """The mean over the guides that there are."""
+    return (state * exists).sum(1, keepdim=True) / exists.sum(1, keepdim=True).clamp(min=1)
+
+
+class _GuideMixer(Mixer):
+    """Also mixes each guide's row with the same row of the others."""
+
+    def __init__(self, width: int, reach: int) -> None:
+        super().__init__(width, reach)
+        self.others = nn.Linear(width, width)
+
+    def forward(self, state: Tensor, exists: Tensor) -> Tensor:  # type: ignore[override]
+        x = self.norm(state)
+        return state + self.out((self.mixed(x) + self.others(_pooled(x, exists))).relu())
+
+
+class Steadier(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        narrow = width // 3
+        self.cells = nn.Linear(13, narrow)
+        self.common = nn.Linear(narrow, narrow)
+        self.around = nn.Conv2d(narrow, narrow, 3, padding=1)
+        self.attend = nn.Linear(narrow, 1)
+        self.rows = nn.Linear(2 * narrow + 14, width)
+        self.errors = nn.Linear(8, width)
+        self.blocks = nn.ModuleList(_GuideMixer(width, reach) for reach in (1, 2, 6))
+        self.norm = nn.LayerNorm(width)
+        self.trust = nn.Linear(width, 2 + TERMS)
+        self.priors = nn.Linear(width, 2 + TERMS)
+        with torch.no_grad():
+            # A start that does harm collapses to doing nothing, and is slow to recover.
+            self.trust.weight.mul_(0.1)
+            self.priors.weight.mul_(0.1)
+
+    def _tracks(self, cells: Tensor, aspect: Tensor, exists: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each guide's displacement of each row, from the columns that look like background, its spread, and cues."""
+        texture, (across, down, miss) = cells[:, :1], cells[:, 1:].unbind(2)
+        y, x = (torch.arange(count, device=cells.device) - (count - 1) / 2 for count in cells.shape[-2:])
+        # Line shifts leave the vertical flow alone, so it shows the camera's true roll.
+        zoom, roll = (_median(part[..., SPAN:] - part[..., :-SPAN]) / SPAN for part in (across, down))
+        shifts = zoom * x - across - roll * aspect * y[:, None]
+        rise = down - (roll * x + zoom * aspect * y[:, None])
+        stray, rise = shifts - shifts.median(-1, keepdim=True).values, rise - _median(rise)
+        sharpness = (texture + 0.0005).log() / 1.5 + 3.3
+        seen = [_soft(stray), _size(stray), _size(rise), _size(down), _size(shifts), _soft(shifts)]
+        seen += [_size(shifts - _median(shifts)), _size(miss / (texture[:, :, 2] + 0.002)) * 2, _size(miss * 30)]
+        state = self.cells(_stacked([*seen, *sharpness.unbind(2), (x / x[-1]) ** 4])).relu()
+        state = state + self.common(_pooled(state, exists[..., None]))
+        state = (state + self.around(state.flatten(0, 1).movedim(3, 1)).movedim(1, 3).view_as(state)).relu()
+
+        shares = (self.attend(state)[..., 0] * 2 + sharpness[:, :, 0] * 1.5 - _size(stray)).softmax(-1)
+        tracks = (shares * shifts).sum(-1)
+        spread = (shares * (shifts - tracks[..., None]).abs()).sum(-1)
+        cues = _stacked([_size(spread), _size(zoom[..., 0] * 10), _size(roll[..., 0] * 10)])
+        return tracks, spread, torch.cat([(shares[..., None, :] @ state)[..., 0, :], state.mean(-2), cues], -1)
+
+    def forward(self, cells: Tensor, rows: Tensor) -> list[Tensor]:
+        """Turn a batch of `drift.gather`'s results into (batch, row) bends, once for each round of reweighting."""
+        made, sizes, ragged, offsets, aspect = rows.unbind(2)
+        fields, offsets = offsets[:, :1], offsets[:, 1:, :1].clamp(-FARTHEST, FARTHEST)
+        exists = (offsets[..., None] != 0).float()
+        tracks, spread, cues = self._tracks(cells, aspect[:, :1, :1, None], exists)
+        slot, y = (torch.arange(count, device=tracks.device) for count in tracks.shape[1:])
+        known = [part for each in (_soft(made), _size(sizes), _size(ragged)) for part in (each[:, :1], each[:, 1:])]
+        known += [fields - 1, offsets.abs().clamp(min=1).log(), (-y / 4).exp(), (y - len(y)).exp()]
+        state = self.rows(torch.cat([cues, _stacked([*known, (slot[:, None] >= NEIGHBOURS).float()])], -1))
+        doubt = (0.18 + 4 * spread + 0.3 * tracks.abs()).detach()
+
+        bend, left, results = torch.zeros_like(tracks[:, 0]), tracks - tracks.median(-1, keepdim=True).values, []
+        for _ in range(ROUNDS):
+            errors = _stacked([left, tracks - bend[:, None], tracks + made[:, :1], bend[:, None]]).detach()
+            state = state + self.errors(torch.cat([_soft(errors), _size(errors)], -1))
+            for block in self.blocks:
+                state = block(state, exists)
+            final = self.norm(state)
+            own, shared = self.trust(final), self.priors(_pooled(final, exists))
+            weights = 0.1 * _weight(own[..., 0]) * exists[..., 0] / (doubt + left.detach().abs())
+            stiffness = 0.5 * _weight(torch.cat([own[..., 2:], shared[..., 2:]], 1).mean(2) * 1.5)
+            # The aligner may have bent a guide that was straight.
+            corrected = tracks - (own[..., 1] / 4).tanh() * made[:, 1:]
+            bend, left = fit_bend(corrected, weights, offsets[..., 0], _weight(shared[:, 0, :, :2]), stiffness)
+            results.append(bend)
+        return results

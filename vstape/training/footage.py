@@ -50,7 +50,9 @@ def _stored(picture: Image.Image, short_side: int | None) -> Tensor:
         picture = picture.resize(
             (round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS
         )
-    return to_bytes(torch.from_numpy(rgb_to_yuv(rearrange(np.array(picture, np.float32) / 255, "y x plane -> plane y x"))))
+    return to_bytes(
+        torch.from_numpy(rgb_to_yuv(rearrange(np.array(picture, np.float32) / 255, "y x plane -> plane y x")))
+    )
 
 
 def _length(path: Path) -> int:

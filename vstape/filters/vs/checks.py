@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import vapoursynth as vs
-import vstools
 
 from vstape.errors import TapeError
+from vstape.filters.vs.tools import vstools
 
 LARGEST = 8192
 

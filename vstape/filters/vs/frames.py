@@ -2,9 +2,9 @@
 
 import numpy as np
 import vapoursynth as vs
-import vstools
 from numpy.typing import NDArray
 
+from vstape.filters.vs.tools import vstools
 from vstape.video.colour import BT601, BT709, Matrix
 from vstape.video.pixel_format import Hidden, PixelFormat, Space
 

@@ -1,0 +1,59 @@
+"""Telling from the picture whether video is interlaced, and which field comes first."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+PROGRESSIVE, BOTTOM_FIRST, TOP_FIRST = range(3)
+"""As in `_FieldBased`."""
+NARROWING = 4
+"""Lines are averaged along this many pixels, which takes out noise and slight jitter."""
+PLAINLY = 1.15
+"""A ratio of combing that is evidence."""
+FAINTEST = 1e-3
+INTERLACED_SHARE = 0.2
+"""Telecined film shows its field order in only some frames, and the rest look progressive."""
+STRAY_SHARE = 0.1
+"""Damage makes a few progressive frames look interlaced."""
+OVERRULING = 3
+"""How many votes it takes to contradict a flag, and how many times those for it."""
+
+
+def _combing(top: NDArray, bottom: NDArray) -> float:
+    """How ragged the frame is that these two frames' top and bottom fields make."""
+    woven = top.copy()
+    woven[1::2] = bottom[1::2]
+    return float(np.abs(np.diff(woven, 2, 0)).mean()) + FAINTEST
+
+
+def vote(luma: NDArray, following: NDArray) -> int | None:
+    """The order that two consecutive frames show, or None if nothing moves."""
+    height, width = luma.shape
+    if min(height, width) < NARROWING:
+        return None
+    now, then = (
+        cv2.resize(each, (width // NARROWING, height), interpolation=cv2.INTER_AREA) for each in (luma, following)
+    )
+    within = (_combing(now, now) + _combing(then, then)) / 2
+    top_first, bottom_first = _combing(then, now), _combing(now, then)
+    # Of the two pairs across frames, one is a field apart in time, like the pair within a frame, and the other three.
+    near, far = sorted([top_first, bottom_first])
+    if far > PLAINLY * near and near < PLAINLY**2 * within:
+        return TOP_FIRST if near == top_first else BOTTOM_FIRST
+    return PROGRESSIVE if near > PLAINLY * within else None
+
+
+def decide(votes: Iterable[int | None], flags: Iterable[int]) -> int:
+    """A recording's order, from the votes and flags of frames from all through it."""
+    seen = Counter(each for each in votes if each is not None)
+    [(flag, _)] = Counter(flags).most_common(1)
+    likelier = max((flag or TOP_FIRST, TOP_FIRST, BOTTOM_FIRST), key=lambda order: seen[order])
+    if not flag:
+        other = seen.total() - seen[PROGRESSIVE] - seen[likelier]
+        return likelier if seen[likelier] - other > INTERLACED_SHARE * seen.total() else PROGRESSIVE
+    if seen[likelier] >= OVERRULING * max(seen[flag], 1):
+        return likelier
+    return PROGRESSIVE if seen[PROGRESSIVE] >= max(OVERRULING, (1 - STRAY_SHARE) * seen.total()) else flag

@@ -37,6 +37,9 @@ def vote(luma: NDArray, following: NDArray) -> int | None:
     now, then = (
         cv2.resize(each, (width // NARROWING, height), interpolation=cv2.INTER_AREA) for each in (luma, following)
     )
+    roughness = [np.abs(np.diff(each[first::2], axis=0)).mean() + FAINTEST for each in (now, then) for first in (0, 1)]
+    if max(roughness) > PLAINLY * min(roughness):
+        return None  # One field is damaged, or there is a cut.
     within = (_combing(now, now) + _combing(then, then)) / 2
     top_first, bottom_first = _combing(then, now), _combing(now, then)
     # Of the two pairs across frames, one is a field apart in time, like the pair within a frame, and the other three.

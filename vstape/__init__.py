@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from vstape.errors import TapeError
 
 if TYPE_CHECKING:
-    from vstape.api import analyze, descratch, overscan, restore, scratch_mask, sprocket_mask
+    from vstape.api import analyze, damage_mask, descratch, overscan, restore, scratch_mask, sprocket_mask
 
-__all__ = ["TapeError", "analyze", "descratch", "overscan", "restore", "scratch_mask", "sprocket_mask"]
+__all__ = ["TapeError", "analyze", "damage_mask", "descratch", "overscan", "restore", "scratch_mask", "sprocket_mask"]
 
 
 def __getattr__(name: str) -> Any:

@@ -50,29 +50,70 @@ def restore(
     tile: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    timing: float = 1.0,
+    dropouts: float = 1.0,
+    chroma: float = 1.0,
+    noise: float = 1.0,
 ) -> VideoNode:
-    """Repair tape damage, using the neighbouring frames and clean references.
+    """Put lines back in their place, fill dropouts, and clean up colour and noise.
 
     Args:
         clip: A clip of any constant format, not yet deinterlaced, cropped or scaled if possible.
         analysis: A clip from `Analyze`, in place of one with default arguments.
         model: lite, paper or a weights file.
         references: How many clean frames to draw on, from 0 to 8, in place of the number the model was trained with.
-        strength: How much of the repair to apply, from 0 to 1.
+        strength: How much of the repair to apply, from 0 to 1. It scales all four stages.
         mask: A GRAY clip. Pixels where it is zero stay as they are.
         keep_clean: Leave the frames that the analysis calls clean as they are.
         show: Show what changed, with the score and the references.
         stride: How many frames the paper's network keeps from each window: 1, 3 or 5.
-        tile: The side of the squares that the network works on, to save memory. 0 takes the whole frame.
+        tile: The side of the squares that the paper's network works on, to save memory. 0 takes the whole frame.
         device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
         precision: auto, float32, float16 or bfloat16.
+        timing: How far lines and fields are moved back, from 0 to 1.
+        dropouts: How much of the fill replaces lost signal, from 0 to 1.
+        chroma: How much of the colour's delay, bands and rainbows is removed, from 0 to 1.
+        noise: How much noise is removed, from 0 to 1.
     """
     from vstape.filters.restore.filter import restored
+    from vstape.tape.compose import Controls
 
-    if analysis is None:
-        analysis = analyze(clip, device=device)
+    given, controls = analysis is not None, Controls(timing, dropouts, chroma, noise)
+    analysis = analyze(clip, device=device) if analysis is None else analysis
     return restored(
-        clip, analysis, model, references, strength, mask, keep_clean, show, stride, tile, device, precision
+        clip,
+        analysis,
+        given,
+        model,
+        references,
+        strength,
+        mask,
+        keep_clean,
+        show,
+        stride,
+        tile,
+        device,
+        precision,
+        controls,
+    )
+
+
+@public
+def damage_mask(
+    clip: VideoNode, analysis: VideoNode | None = None, model: str | Path = "lite", device: str = "auto"
+) -> VideoNode:
+    """Mark the lost signal that `Restore` would fill, where it lies in the capture.
+
+    Args:
+        clip: A clip of any constant format.
+        analysis: A clip from `Analyze`, in place of one with default arguments.
+        model: lite or a weights file.
+        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+    """
+    from vstape.filters.restore.filter import marked
+
+    return marked(
+        clip, analyze(clip, device=device) if analysis is None else analysis, analysis is not None, model, device
     )
 
 

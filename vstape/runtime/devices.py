@@ -56,6 +56,11 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def training_dtype(device: torch.device) -> torch.dtype:
+    # Float16 would need its loss scaled.
+    return torch.bfloat16 if choose_dtype("auto", device) == torch.bfloat16 else torch.float32
+
+
 def device_for(devices: list[torch.device], number: int) -> torch.device:
     return devices[number // RUN % len(devices)]
 

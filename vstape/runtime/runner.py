@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from vstape.errors import TapeError
 from vstape.runtime.devices import device_for, placed, turn_on
 
 type Run = Callable[..., NDArray]
@@ -23,4 +25,7 @@ class Runner:
         device = device_for(self._devices, number)
         with turn_on(device), torch.inference_mode():
             output = self._copies[device](*(torch.from_numpy(array).to(device) for array in inputs))
-            return output.float().numpy(force=True)
+            result = output.float().numpy(force=True)
+        if not np.isfinite(result.sum()):
+            raise TapeError(f'the network overflowed at frame {number}; use precision="float32"')
+        return result

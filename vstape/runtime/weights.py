@@ -13,7 +13,7 @@ from vstape.errors import TapeError
 from vstape.files import replacing
 from vstape.runtime.blank import Uninitialised
 
-VERSION = 1
+VERSION = 2
 PACKAGED = Path(__file__).with_name("packaged")
 WIDEST = 256
 DEEPEST = {"shallow": 24, "deep": 24}
@@ -31,6 +31,10 @@ class Network(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.config = config
+
+    @classmethod
+    def migrate(cls, version: int, config: dict[str, int], tensors: dict[str, Tensor]) -> None:
+        """Bring a file's contents up to today's format, in place."""
 
 
 def save(network: Network, path: Path) -> None:
@@ -91,6 +95,7 @@ def load[N: Network](model: str | Path, *kinds: type[N]) -> N:
         header, tensors = _contents(path)
         for made in kinds:
             if made.kind == header["kind"]:
+                made.migrate(header["version"], header["config"], tensors)
                 return _filled(made, header["config"], tensors)
     except TapeError:
         raise

@@ -1,85 +1,154 @@
-"""Runs the default model on a clip's frames, and keeps the work that their windows share."""
+"""Restoring a frame with the default model."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
-import torch
-import torch.nn.functional as F
+import cv2
+import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-from vstape.runtime.cache import SharedCache
-from vstape.runtime.devices import CPU, choose_dtype
-from vstape.runtime.runner import Runner
-from vstape.runtime.throttle import Throttle
-from vstape.tape.fill.fusion import MULTIPLE, NEIGHBOURS
-from vstape.tape.lite import Lite
-from vstape.tape.picture import Guide, Picture
-from vstape.video.lines import shift_lines
-from vstape.video.tiles import tiled
+from vstape.tape.chroma import delay
+from vstape.tape.compose import Controls, composed, moved_mask
+from vstape.tape.fill.cells import Repair
+from vstape.tape.fill.mending import mended
+from vstape.tape.fill.repair import filled, lost_ends
+from vstape.tape.picture import Compensated, Guide, Picture
+from vstape.tape.polish import polished
+from vstape.tape.stages import AROUND, Inspection, Stages
+from vstape.tape.timing import passes
+from vstape.video import motion
+from vstape.video.levels import LUMA_SPAN
+from vstape.video.lines import Timing
 
-SMALLEST = 64
-
-
-class Window(NamedTuple):
-    """A frame, then its neighbours from the nearest, then its references."""
-
-    numbers: list[int]
-    frames: Sequence[Callable[[], NDArray]]
-    neighbours: int
-    fields: int
+DISTURBING = 0.004
+"""Marks on this share of a picture may have misled its flows."""
+THICK = np.ones((3, 9), np.uint8)
+"""A gap that this does not fit in is mended well enough from the lines beside it."""
+FAR = 3
+"""Frames to the guides that are tried before references."""
 
 
-def _guides(pictures: list[Picture], window: Window) -> tuple[list[Guide], list[Guide]]:
-    guides = [Guide(*pair) for pair in zip(pictures, (n - window.numbers[0] for n in window.numbers), strict=True)][1:]
-    return guides[: window.neighbours], guides[window.neighbours :]
+def reach(fields: int) -> int:
+    """How many frames to each side a frame usually needs: three stages' neighbours, and then the blanking's."""
+    return 3 * (2 // fields) + AROUND
 
 
-class Engine:
-    def __init__(
-        self, network: Lite, size: tuple[int, int], references: int, devices: list[torch.device], dtype: torch.dtype
-    ) -> None:
-        self.throttle = Throttle(size[0] * size[1])
-        self._network = network.prepared(choose_dtype("auto", CPU) if devices[0] != CPU else dtype)
-        self._fusion = Runner(network.fusion, devices, dtype)
-        # Padding goes on top, because the aligner looks for head switching in the last lines.
-        top, right = (max(-side % MULTIPLE, SMALLEST - side) for side in size)
-        self._padding, self._area = (0, right, top, 0), (slice(None), slice(top, None), slice(size[1]))
-        self._captured: SharedCache[Picture] = SharedCache(12 + 2 * references + self.throttle.count)
-        self._straightened: SharedCache[Picture] = SharedCache(2 * NEIGHBOURS + 1 + self.throttle.count)
+class Findings(NamedTuple):
+    """What the stages measured in a frame."""
 
-    def _pictures(self, window: Window) -> list[Picture]:
-        def read(frame: Callable[[], NDArray]) -> Picture:
-            return Picture.of(F.pad(torch.from_numpy(frame()), self._padding, mode="replicate"), window.fields)
+    jitter: float
+    hop: int
+    damage: float
+    dropouts: int
+    noise: tuple[float, float]
+    chroma_delay: tuple[float, float]
 
-        pairs = zip(window.numbers, window.frames, strict=True)
-        return [self._captured.get((number, window.fields), partial(read, frame)) for number, frame in pairs]
 
-    def shifts(self, window: Window) -> NDArray:
-        """How far the lines of a window's frame are displaced."""
-        pictures = self._pictures(window)
-        return self._network.shifts(pictures[0], *_guides(pictures, window)).numpy()
+class Change(NamedTuple):
+    luma: NDArray
+    chroma: NDArray
+    findings: Findings
 
-    def change(self, window: Window, shifts: list[NDArray], mask: NDArray | None = None, tile: int = 0) -> NDArray:
-        """What to add to a window's frame in YUV, given the `shifts` of that frame and of each neighbour."""
 
-        def straighten(raw: Picture, lines: NDArray) -> Picture:
-            return Picture.of(raw.picture, raw.fields, torch.from_numpy(lines)) if lines.any() else raw
+def _share(mask: NDArray) -> float:
+    return cv2.countNonZero(mask) / mask.size
 
-        pictures = self._pictures(window)
-        raw = pictures[0]
-        for position, lines in enumerate(shifts):
-            key = window.numbers[position], window.fields
-            pictures[position] = self._straightened.get(key, partial(straighten, pictures[position], lines))
-        centre, cells = self._network.cells(raw, pictures[0], *_guides(pictures, window), torch.float32)
 
-        def run(rows: slice, columns: slice) -> Tensor:
-            part = cells[None, :, rows.start // 2 : rows.stop // 2, columns.start // 2 : columns.stop // 2]
-            return torch.from_numpy(self._fusion(window.numbers[0], part.numpy())[0])
+class Engine(Stages):
+    def _placed(self, frame: int) -> list[tuple[Picture, Inspection]]:
+        """With any hop taken out as well."""
+        results = []
+        for raw, picture, found in zip(
+            self.captured(frame), self.straight(frame), self.inspections(frame), strict=True
+        ):
+            if found.hop:
+                picture = raw.straightened(picture.timing.hopped(found.hop))
+                found = found._replace(
+                    marks=moved_mask(found.marks, Timing.of(np.zeros(len(found.marks))).hopped(found.hop))
+                )
+            results.append((picture, found))
+        return results
 
-        repaired = tiled(run, raw.picture.shape[1], raw.picture.shape[2], tile).add_(centre.picture).numpy()[self._area]
-        if mask is not None:
-            # A patch must match the rest of its line, which stays where it was captured.
-            repaired = shift_lines(repaired, -centre.shifts.numpy()[self._area[1]] * (mask.mean(1) < 0.5))
-        return repaired - raw.picture.numpy()[self._area]
+    def damage(self, frame: int) -> NDArray:
+        """The marks, where they lie in the capture."""
+        masks = [moved_mask(found.marks, picture.timing.inverse()) for picture, found in self._placed(frame)]
+        for mask, summary in zip(masks, self.summaries(frame), strict=True):
+            mask[summary.is_data] = 0
+        return self.recording.woven(masks)
+
+    def _marked(self, numbers: list[int], own: int) -> list[Guide]:
+        pairs = zip(self.guides(self.mended, numbers, own), self.each(self.inspections, numbers), strict=True)
+        return [guide._replace(marks=found.marks if found.count else None) for guide, found in pairs]
+
+    def _spares(self, own: int, picture: Picture, marks: NDArray, near: Compensated) -> Compensated:
+        """Further guides, for marks that the neighbours cannot fill."""
+
+        def unfilled(*groups: Compensated) -> bool:
+            gaps = np.bitwise_and.reduce([marks, *(lost for group in groups for lost in group.lost)])
+            return bool(cv2.erode(gaps, THICK, borderValue=0).any())
+
+        guides: list[Guide] = []
+        spares = Compensated.of(picture, guides, [])
+        if marks.any() and unfilled(near):
+            [shot] = self.each(self.shots, [own])
+            guides = self._marked([n for n in (own - FAR * self.fields, own + FAR * self.fields) if n in shot], own)
+            flows = picture.flows(guides, motion.HALF)
+            if unfilled(near, spares := Compensated.of(picture, guides, flows)):
+                numbers = self.references(own)
+                pairs = zip(
+                    self.each(self.captured, numbers), self.each(self.first_timings, numbers), numbers, strict=True
+                )
+                clean = [Guide(raw.straightened(timing), number - own) for raw, timing, number in pairs]
+                spares = Compensated.of(picture, guides + clean, flows + picture.flows(clean, motion.HALF))
+        return spares
+
+    def _filled(
+        self, own: int, picture: Picture, found: Inspection, guides: list[Guide]
+    ) -> tuple[Picture, Compensated]:
+        holes = found.marks | lost_ends(picture.timing, found.marks.shape[1])
+        patched, disturbed = mended(picture, holes), found.hop or _share(found.marks) > DISTURBING
+        flows = [
+            patched.flows([guide], motion.HALF)[0]
+            if disturbed or (guide.marks is not None and _share(guide.marks) > DISTURBING)
+            else flow
+            for guide, flow in zip(guides, found.flows, strict=True)
+        ]
+        near = Compensated.of(picture, guides, flows)
+        repair = Repair(picture, patched, holes, near, self._spares(own, patched, found.marks, near))
+        return filled(repair, lambda cells: self.shared.fusion(own // self.fields, cells)), near
+
+    def change(self, frame: int, controls: Controls, movable: NDArray | None = None) -> Change:
+        """What to add to a frame.
+
+        Args:
+            movable: Which of its rows may move, if not all.
+        """
+        neighbours, recording = self.neighbours(frame), self.recording
+        guides = [self._marked(numbers, own) for own, numbers in reversed(neighbours.items())][::-1]
+        placed, lumas, chromas, noises = self._placed(frame), [], [], []
+        rows = [None] * self.fields if movable is None else recording.rows(movable)
+        for place, own in enumerate(neighbours):
+            (picture, found), raw = placed[place], self.captured(frame)[place]
+            whole, near = self._filled(own, picture, found, guides[place])
+            luma, chroma, noise = polished(
+                whole, [guide.offset for guide in guides[place]], near, controls.chroma, controls.noise
+            )
+            luma, chroma = composed(raw, whole, found.marks, (luma, chroma), controls, rows[place])
+            chroma = delay.undone(chroma, *(controls.chroma * each for each in recording.chroma_delay))
+            lumas.append(luma - raw.luma)
+            chromas.append(chroma - raw.chroma)
+            is_data = self.summaries(frame)[place].is_data
+            lumas[-1][is_data] = chromas[-1][:, is_data] = 0
+            noises.append(noise)
+
+        luma_noise, chroma_noise = (np.sqrt(np.mean(noises, 0)) * LUMA_SPAN).tolist()
+        findings = Findings(
+            jitter=float(
+                np.sqrt(np.mean([np.square(picture.timing.shifts[: -passes.HEAD_SWITCH]) for picture, _ in placed]))
+            ),
+            hop=max((found.hop for _, found in placed), key=abs) * self.fields,
+            damage=sum(_share(found.marks) for _, found in placed) / self.fields,
+            dropouts=sum(found.count for _, found in placed),
+            noise=(luma_noise, chroma_noise),
+            chroma_delay=(recording.chroma_delay[0], recording.chroma_delay[1] * self.fields),
+        )
+        return Change(recording.woven(lumas), recording.woven(chromas, 2), findings)

@@ -1,67 +1,84 @@
-"""A frame with the things that every window holding it needs."""
+"""A field, or a progressive frame, with what every window that holds it needs."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from vstape.video import motion
-from vstape.video.fields import separate
-from vstape.video.lines import inside_line, shift_lines
+from vstape.video.lines import Timing
+from vstape.video.warping import warp, warp_mask
+
+NEIGHBOURS = 4
+REFERENCES = 2
+MULTIPLE = motion.BLOCK, 2 * motion.BLOCK
+"""Of a picture's height and width."""
 
 
-class Picture(NamedTuple):
-    """A picture whose lines have been slid back by `shifts`."""
-
-    picture: Tensor
-    fields: int
-    shifts: Tensor
-    pyramid: list[Tensor]
-    chroma: Tensor
-    """At half width, which is more than any tape holds."""
-    known: Tensor
-    """(height, width / 2): 0 where the picture was pushed off the line's end."""
+@dataclass
+class Picture:
+    luma: NDArray
+    chroma: NDArray
+    """(2, height, width / 2), which is more than any tape holds. Timing has no use for it, and leaves it empty."""
+    is_field: bool
+    timing: Timing
+    """What has been taken out."""
 
     @staticmethod
-    def of(picture: Tensor, fields: int, shifts: Tensor | None = None, tracked: bool = True) -> Picture:
-        """Describe a captured picture, straightened if `shifts` are given.
+    def captured(luma: NDArray, chroma: NDArray, is_field: bool) -> Picture:
+        return Picture(luma, chroma, is_field, Timing.of(np.zeros(len(luma))))
 
-        Args:
-            picture: (channels, height, width) YUV or luma alone, of an even size.
-            fields: 2 to follow each field's motion on its own, else 1.
-            tracked: Whether motion will be measured from it or to it.
-        """
-        if shifts is None:
-            shifts = picture.new_zeros(picture.shape[1])
-        else:
-            picture = torch.from_numpy(shift_lines(picture.numpy(), shifts.numpy()))
-        pyramid = motion.pyramid(separate(picture[None, :1], fields)) if tracked else []
-        chroma = (picture[1:, :, 0::2] + picture[1:, :, 1::2]).mul_(0.5)
-        return Picture(
-            picture, fields, shifts, pyramid, chroma, torch.from_numpy(inside_line(shifts.numpy(), picture.shape[2], 2))
-        )
+    def straightened(self, timing: Timing, colour: bool = True) -> Picture:
+        """A captured picture with its lines put back."""
+        if not timing:
+            return self
+        chroma = timing.straighten(self.chroma if colour else self.chroma[:0], 0.5)
+        return Picture(timing.straighten(self.luma[None])[0], chroma, self.is_field, timing)
 
-    def flow_to(self, guides: list[Picture], finest: int) -> Tensor:
-        """Flow for each field of each guide, in the order that `separate` gives, from levels down to 1/`finest`."""
-        skipped = finest.bit_length() - 2
-        target = [level.repeat(len(guides), 1, 1, 1) for level in self.pyramid[skipped:]]
-        others = [torch.cat(levels) for levels in zip(*(guide.pyramid[skipped:] for guide in guides), strict=True)]
-        return motion.estimate(target, others)
+    @cached_property
+    def pyramid(self) -> motion.Pyramid:
+        return motion.pyramid(self.luma)
+
+    @cached_property
+    def uncovered(self) -> NDArray:
+        return self.timing.uncovered(self.luma.shape[1])
+
+    def flows(self, guides: list[Guide], finest: int) -> list[NDArray]:
+        return [motion.estimate(self.pyramid, guide.picture.pyramid, finest) for guide in guides]
 
 
 class Guide(NamedTuple):
-    """Another frame of the same shot."""
+    """Another picture of the same shot."""
 
-    view: Picture
+    picture: Picture
     offset: int
-    """Its frame number minus that of the frame being repaired."""
+    """How many pictures later it is than the one being restored."""
+    marks: NDArray | None = None
+    """Where it is damaged, if that is known."""
 
 
-def offsets(guides: list[Guide], like: Tensor) -> Tensor:
-    return like.new_tensor([guide.offset for guide in guides])
+class Compensated(NamedTuple):
+    """Guides moved onto a picture, one after another on each array's first axis."""
+
+    luma: NDArray
+    chroma: NDArray
+    lost: NDArray
+    """1 where a guide has nothing to offer."""
+
+    @staticmethod
+    def of(picture: Picture, guides: list[Guide], flows: list[NDArray]) -> Compensated:
+        luma, chroma = (np.empty((len(guides), *planes.shape), np.float32) for planes in (picture.luma, picture.chroma))
+        lost = np.zeros(luma.shape, np.uint8)
+        for index, ((other, _, marks), flow) in enumerate(zip(guides, flows, strict=True)):
+            for source, target in zip((other.luma, *other.chroma), (luma[index], *chroma[index]), strict=True):
+                warp(source, flow, target)
+            warp_mask(other.uncovered if marks is None else other.uncovered | marks, flow, lost[index])
+        return Compensated(luma, chroma, lost)
 
 
-def in_slots(values: Tensor, slots: list[int], count: int) -> Tensor:
-    """Put each of `values` in its slot, with zeros in the rest. Indexing by a list would upload the list."""
-    given, empty = dict(zip(slots, values, strict=True)), torch.zeros_like(values[0])
-    return torch.stack([given.get(slot, empty) for slot in range(count)])
+def nearest(number: int, shot: range, count: int = NEIGHBOURS) -> list[int]:
+    """The pictures of a shot closest to one, closest first. At a cut they all come from one side."""
+    around = (other for other in range(number - count, number + count + 1) if other in shot)
+    return sorted(around, key=lambda other: abs(other - number))[1 : count + 1]

@@ -1,89 +1,96 @@
-"""Short runs of simulated tape, with their truth, arranged as the filter would arrange them."""
+"""Short runs of simulated tape, with their truth, as the pictures that Restore would make of them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from vstape.simulate.filtering import blur
 from vstape.simulate.randomness import RandomGenerator
+from vstape.simulate.scenery import backdrops
+from vstape.simulate.scenery.canvas import Canvas
 from vstape.simulate.scenes import scene
-from vstape.simulate.tape.playback import Played, Tape
-from vstape.tape.fill.fusion import NEIGHBOURS, REFERENCES
-from vstape.tape.lite import nearest
-from vstape.tape.picture import Guide, Picture
+from vstape.simulate.tape import colour
+from vstape.simulate.tape.playback import FAULTS, Shares, Tape
+from vstape.tape.picture import NEIGHBOURS, Picture, nearest
+from vstape.video.levels import LUMA_SPAN
+from vstape.video.lines import Timing
+
+INTERLACED = 0.68
+EDITED = 0.14
+BLANK = 0.012
+SOUND: Shares = {colour.hiss: (0, 0.8)}
+STEADY: Shares = {fault: (0, share) for fault, (_, share) in FAULTS.items()}
+
+
+class Truth(NamedTuple):
+    luma: NDArray
+    chroma: NDArray
+    struck: NDArray
+    """The luma with its damage, but with no noise and no line displaced."""
+    cover: NDArray
+    timing: Timing
+    severity: float
 
 
 @dataclass
 class TrainingClip:
-    truth: Tensor
-    played: list[Played]
-    views: list[Picture]
+    pictures: list[Picture]
+    truths: list[Truth]
     neighbours: list[list[int]]
     references: list[list[int]]
 
-    def guides(self, number: int, straightened: list[Picture] | None = None) -> tuple[list[Guide], list[Guide]]:
-        """A frame's neighbours, as captured or `straightened`, and its references, as captured."""
-        neighbours, references = (
-            [Guide(views[other], other - number) for other in others[number]]
-            for views, others in ((straightened or self.views, self.neighbours), (self.views, self.references))
-        )
-        return neighbours, references
 
-
-def _references(played: list[Played], rng: RandomGenerator, count: int) -> list[list[int]]:
+def _references(severities: list[float], rng: RandomGenerator) -> list[list[int]]:
     """Mimic the analysis, with its mistakes: references may be missing, distant or damaged."""
-    severities = [frame.severity + rng.gauss(0, 0.08) for frame in played]
-    limit = max(0.2, sorted(severities)[min(1, len(played) - 1)])
-    clean = [number for number, severity in enumerate(severities) if severity <= limit]
-    whim = rng.choice((0.1, 0.1, 0.5, 2))
-    ranked = [
-        sorted(
-            (other for other in clean if other != number),
-            key=lambda other: abs(other - number) * rng.lognormvariate(0, whim),
-        )
-        for number in range(len(played))
+    scores = [severity + rng.gauss(0, 0.08) for severity in severities]
+    limit = max(0.2, sorted(scores)[min(1, len(scores) - 1)])
+    clean, whim = [number for number, score in enumerate(scores) if score <= limit], rng.choice((0.1, 0.1, 0.5, 2))
+    return [
+        sorted(set(clean) - {number}, key=lambda other: abs(other - number) * rng.lognormvariate(0, whim))
+        for number in range(len(scores))
     ]
-    return [others[: 0 if rng.chance(0.08) else count] for others in ranked]
+
+
+def _half_width(chroma: NDArray) -> NDArray:
+    return (chroma[..., 0::2] + chroma[..., 1::2]) / 2
 
 
 def training_clip(
-    passages: list[Tensor],
-    seed: int,
-    count: int,
-    size: tuple[int, int],
-    device: torch.device,
-    references: int = REFERENCES,
+    passages: list[Tensor], rng: RandomGenerator, count: int, size: tuple[int, int], kinds: tuple[float, float, float]
 ) -> TrainingClip:
-    """Make a take of `count` frames."""
-    rng = RandomGenerator("take", seed)
-    interlaced = rng.chance(0.3)
-    truth = scene(passages, rng, count, size, interlaced)
-    if rng.chance(0.04):
-        # A cut that the analysis missed.
-        cut = rng.randrange(count)
-        truth[cut:] = scene(passages, rng, count, size, interlaced)[cut:]
-    if blank := rng.chance(0.018):
-        # Blank tape. Its snow hides no picture, and is to be left alone.
-        grain = rng.texture(count, *size, 1, rng.choice((1, 1, 2, 5)))
-        grain = grain if rng.chance(0.6) else grain.tanh() * 1.4
-        truth[:, 0] = (rng.uniform(0.3, 0.6) + rng.uniform(0.1, 0.4) * grain).clamp(0, 1)
-        truth[:, 1:] = 0
-    tape, start = Tape(seed, rng.chance(0.9 if interlaced else 0.1)), rng.randrange(600)
-    if blank or rng.chance(0.13):
-        played = [Played(frame, torch.zeros(size[0]), torch.ones(size[0]), 0) for frame in truth.clone()]
-    else:
-        played = [tape.play(frame, start + number) for number, frame in enumerate(truth)]
-        truth = tape.soften(truth)
-    if rng.chance(0.85):
-        # Subsampled chroma.
-        for picture in (*truth, *(frame.picture for frame in played)):
-            picture[1:] = blur(picture[1:], 0.8)
+    """About `count` pictures of a size.
 
-    # Captures are sometimes flagged wrongly.
-    fields = 2 if rng.chance(0.8 if interlaced else 0.08) else 1
-    views = [Picture.of(((frame.picture * 219).round_() / 219).to(device), fields) for frame in played]
+    Args:
+        kinds: How often the tape is sound, has only steady faults, and has bursts too.
+    """
+    fields = 1 + rng.chance(INTERLACED)
+    # A clip's fields are sometimes taken for frames, or its frames for fields.
+    interlaced = (fields == 2) != rng.chance(0.06)
+    frames = scene(passages, rng, -(-count // fields), (size[0] * fields, size[1]), interlaced, EDITED)
+    [faults] = rng.choices((SOUND, STEADY, FAULTS), kinds)
+    if rng.chance(BLANK):
+        backdrops.snow(Canvas(frames.numpy(), [], 1, passages, rng))
+        faults = SOUND
+    tape, start = Tape(rng.getrandbits(48), fields == 2 and rng.chance(0.8), faults), rng.randrange(600)
+
+    pictures, truths, wrong_order = [], [], rng.chance(0.04)
+    for number, frame in enumerate(frames, start):
+        played, clean = tape.play(frame, number), tape.at_best(frame).numpy()
+        captured = torch.round(played.picture * LUMA_SPAN).div_(LUMA_SPAN).numpy()
+        for field in range(fields)[:: -1 if wrong_order else 1]:
+            rows = slice(field, None, fields)
+            pictures.append(Picture.captured(captured[0, rows].copy(), _half_width(captured[1:, rows]), fields == 2))
+            struck, cover, timing = (
+                played.struck[0, rows].numpy(),
+                played.cover[rows].numpy(),
+                played.timing(field, fields),
+            )
+            truths.append(Truth(clean[0, rows], _half_width(clean[1:, rows]), struck, cover, timing, played.severity))
+
     # A still, or a very short shot.
-    most = rng.choice((0, 0, 0, 0, 1, 2)) if rng.chance(0.07) else NEIGHBOURS
-    neighbours = [nearest(number, range(count), most) for number in range(count)]
-    return TrainingClip(truth.to(device), played, views, neighbours, _references(played, rng, most and references))
+    most = rng.choice((0, 0, 1, 1, 2, 3)) if rng.chance(0.05) else NEIGHBOURS
+    neighbours = [nearest(number, range(len(pictures)), most) for number in range(len(pictures))]
+    references = _references([truth.severity for truth in truths], rng)
+    return TrainingClip(pictures, truths, neighbours, references if most == NEIGHBOURS else [[] for _ in pictures])

@@ -1,6 +1,9 @@
 """Reading clips and stills into memory for training."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -81,7 +84,8 @@ def _passages(path: Path, most: int) -> Iterator[Tensor]:
 def read(files: list[Path]) -> list[Tensor]:
     """Passages of the files at standard definition, each (frames, 3, height, width) in 8-bit limited-range YUV."""
     clips = _spread([path for path in files if path.suffix.lower() in VIDEOS], MOST_PASSAGES)
-    passages = [passage for path in clips for passage in _passages(path, MOST_PASSAGES // len(clips))]
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        passages = list(chain(*pool.map(lambda path: list(_passages(path, MOST_PASSAGES // len(clips))), clips)))
     for path in _spread([path for path in files if path.suffix.lower() in STILLS], MOST_STILLS):
         try:
             with Image.open(path) as picture:

@@ -70,7 +70,7 @@ class PaperTask(Replay[SwinUNet]):
         return [torch.optim.AdamW(learning, self.rate, betas=(0.9, 0.99), weight_decay=0.01)]
 
     @staticmethod
-    def schedule(step: int, steps: int) -> float:
+    def schedule(step: int, done: float) -> float:
         return 1
 
     def _run(self, rng: RandomGenerator) -> tuple[Tensor, Tensor]:
@@ -116,8 +116,8 @@ class PaperTask(Replay[SwinUNet]):
                 total = total + F.mse_loss(seen.float(), wanted.float())
         return total
 
-    def loss(self, step: int) -> Tensor:
-        window, references, truth = self.draw(step)
+    def cost(self, batch: list[Tensor], step: int) -> Tensor:
+        window, references, truth = batch
         with self.autocast():
             result = self.model(window, [self.model.describe(reference) for reference in references.unbind(1)])
             perceptual = self._perceptual(result, truth)

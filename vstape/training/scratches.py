@@ -45,8 +45,8 @@ class ScratchTask(Replay[ScratchNet]):
             examples += zip(*(part.split(self.strip, -1) for part in parts), strict=True)
         return examples
 
-    def loss(self, step: int) -> Tensor:
-        seen, damaged, weights = self.draw(step)
+    def cost(self, batch: list[Tensor], step: int) -> Tensor:
+        seen, damaged, weights = batch
         with self.autocast():
             logits = self.model(seen)[:, 0]
         return 10 * F.binary_cross_entropy_with_logits(logits, damaged.float(), weights.float())

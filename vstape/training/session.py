@@ -1,5 +1,6 @@
 """Setting up a training run: the model, its task and its data."""
 
+import math
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,16 +10,18 @@ from vstape.errors import TapeError
 from vstape.film.scratches.network import ScratchConfig, ScratchNet
 from vstape.film.sprockets.network import SprocketNet
 from vstape.runtime import weights
-from vstape.runtime.devices import choose_devices, choose_dtype, placed
+from vstape.runtime.devices import choose_devices, placed, training_dtype
 from vstape.runtime.weights import Network
 from vstape.tape import models
 from vstape.tape.lite import Lite, LiteConfig
 from vstape.tape.paper.model import SwinUNet
 from vstape.training import paper, sprockets
+from vstape.training.fill import FusionTask
 from vstape.training.footage import media_files, paired_files, read
-from vstape.training.lite import AlignerTask, FusionTask, SteadierTask
+from vstape.training.inspector import InspectorTask
 from vstape.training.loop import fit
 from vstape.training.scratches import ScratchTask
+from vstape.training.timing import AlignerTask, SteadierTask
 
 FRESH = {
     "lite": lambda: Lite(LiteConfig()),
@@ -26,8 +29,10 @@ FRESH = {
     "scratches": lambda: ScratchNet(ScratchConfig()),
     "sprockets": sprockets.pretrained,
 }
-PARTS = {"aligner": AlignerTask, "steadier": SteadierTask, "fusion": FusionTask}
+PARTS = {"aligner": AlignerTask, "steadier": SteadierTask, "inspector": InspectorTask, "fusion": FusionTask}
 TASKS = {Lite: FusionTask, SwinUNet: paper.PaperTask, ScratchNet: ScratchTask, SprocketNet: sprockets.SprocketTask}
+GPU_POOL, GPU_REUSE = 8, 4
+"""A GPU learns faster than workers make examples, so it keeps more of them and draws each more often."""
 
 
 def resume_file(output: Path) -> Path:
@@ -45,6 +50,8 @@ def train(
     batch: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    workers: int = 0,
+    minutes: float = math.inf,
 ) -> None:
     """Train, writing the weights to `output` as it goes. Running it again after an interruption resumes."""
     if fresh and model not in FRESH:
@@ -58,12 +65,19 @@ def train(
         raise TapeError("only the paper's network trains on pairs; for this model, give the gt folder alone")
     network = placed(network, where, torch.float32).train().requires_grad_()
 
-    # Float16 would need its loss scaled.
-    dtype = torch.bfloat16 if choose_dtype("auto", where) == torch.bfloat16 else torch.float32
     kind: Any = PARTS[part] if isinstance(network, Lite) else TASKS[type(network)]
     rate = rate or (2e-5 if isinstance(network, SwinUNet) else 3e-3 if fresh else 5e-4)
-    task = kind(network, read(files), rate, seed, dtype)
+    task = kind(network, read(files), rate, seed, training_dtype(where))
     task.batch = batch or task.batch
+    if workers and where.type == "cuda":
+        task.capacity, task.reuse = task.capacity * GPU_POOL, task.reuse * GPU_REUSE
     if isinstance(task, paper.PaperTask):
         task.use(paired_files(footage) if paired else [])
-    fit(task, steps, resume_file(output), lambda trained: weights.save(cast(Network, trained), output))
+    fit(
+        task,
+        steps,
+        resume_file(output),
+        lambda trained: weights.save(cast(Network, trained), output),
+        workers,
+        60 * minutes,
+    )

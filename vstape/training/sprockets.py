@@ -47,8 +47,8 @@ class SprocketTask(Replay[SprocketNet]):
             examples.append((luma.flip(flips)[None].half(), holes.flip(flips)[None].half()))
         return examples
 
-    def loss(self, step: int) -> Tensor:
-        grey, holes = (part.float() for part in self.draw(step))
+    def cost(self, batch: list[Tensor], step: int) -> Tensor:
+        grey, holes = (part.float() for part in batch)
         with self.autocast():
             logits = self.model(grey)
         found = logits.sigmoid()

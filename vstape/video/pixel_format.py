@@ -88,17 +88,49 @@ class PixelFormat:
             adding: Whether the values are differences, of which only those inside the mask count.
         """
         values = self._convert(values, space, self.space)
-        for index, (samples, (zero, span)) in enumerate(zip(stored, self.levels, strict=True)):
+        for index, samples in enumerate(stored):
             share = None if mask is None else self._shrink(mask, index)
             if adding and share is not None and self._subsampled(index):
                 plane = self._shrink(values[index] * mask, index) / np.where(share, share, 1)
             else:
                 plane = self._shrink(values[index], index)
-            if self.peak:
-                plane = plane * span
-                np.rint(plane, plane)
-                plane += samples if adding else zero
-                plane.clip(0, self.peak, plane)
-            elif adding:
-                plane = plane + finite(samples)
-            np.copyto(samples, plane, "unsafe", True if share is None else share > 0)
+            self._store(samples, plane, index, share, adding)
+
+    def _store(self, samples: NDArray, plane: NDArray, index: int, share: NDArray | None, adding: bool) -> None:
+        if self.peak:
+            zero, span = self.levels[index]
+            plane = plane * span
+            np.rint(plane, plane)
+            plane += samples if adding else zero
+            plane.clip(0, self.peak, plane)
+        elif adding:
+            plane = plane + finite(samples)
+        np.copyto(samples, plane, "unsafe", True if share is None else share > 0)
+
+    def _fitted(self, plane: NDArray, shape: tuple[int, ...], growing: int) -> NDArray:
+        """A plane at another size. Its width and its height change one after the other."""
+        for size in ((len(plane), shape[1]), shape):
+            if size != plane.shape:
+                method = cv2.INTER_AREA if size < plane.shape else growing
+                plane = self._resize(plane, np.empty(size, np.float32), method)
+        return plane
+
+    def narrowed(self, stored: list[NDArray]) -> tuple[NDArray, NDArray]:
+        """Luma, and (2, height, width / 2) chroma."""
+        planes = list(self.decode(stored, "yuv")) if self.space == "rgb" else list(map(self.scaled, stored, range(3)))
+        shape = len(stored[0]), -(-stored[0].shape[1] // 2)
+        # Repeated samples shrink back to exactly the stored ones, so a moved line leaves no trace.
+        chroma = [self._fitted(plane, shape, cv2.INTER_NEAREST) for plane in planes[1:]]
+        return planes[0], np.array(chroma) if chroma else np.zeros((2, *shape), np.float32)
+
+    def widened(self, luma: NDArray, chroma: NDArray) -> NDArray:
+        return np.array([luma, *(self._fitted(plane, luma.shape, cv2.INTER_LINEAR) for plane in chroma)])
+
+    def add_narrow(self, stored: list[NDArray], luma: NDArray, chroma: NDArray, mask: NDArray | None) -> None:
+        """Add changes to what `narrowed` gives, in the samples that a mask touches."""
+        if self.space == "rgb":
+            self.write(stored, self.widened(luma, chroma), "yuv", mask, adding=True)
+            return
+        for index, (samples, plane) in enumerate(zip(stored, (luma, *chroma), strict=False)):
+            share = None if mask is None else self._shrink(mask, index)
+            self._store(samples, self._fitted(plane, samples.shape, cv2.INTER_NEAREST), index, share, adding=True)

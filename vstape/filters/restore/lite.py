@@ -1,55 +1,114 @@
-"""Feeds the default model. Each frame's lines are aligned once, for all the windows that hold it."""
+"""Feeds the default model."""
 
-from functools import partial
+from collections.abc import Callable
 
+import numpy as np
 import vapoursynth as vs
 from numpy.typing import NDArray
 
 from vstape.filters.analyze import Verdict, read_verdict
-from vstape.filters.restore.backend import Proposal, Settings
-from vstape.filters.vs.frames import Frame
+from vstape.filters.restore.settings import Settings, shown
+from vstape.filters.survey import recording_of, sample_numbers
+from vstape.filters.vs.fetching import Frames, Key, fetching
+from vstape.filters.vs.frames import Frame, mask_frame, mask_like, read_mask
 from vstape.filters.vs.requests import Step, read_record, record_clip
-from vstape.tape.engine import Engine, Window
-from vstape.tape.fill.fusion import NEIGHBOURS
-from vstape.tape.lite import Lite, nearest
-from vstape.video.pixel_format import Space
+from vstape.runtime.throttle import Throttle
+from vstape.tape.compose import Controls
+from vstape.tape.engine import Engine, reach
+from vstape.tape.lite import Lite
+from vstape.tape.stages import AROUND, Shared
+
+CLIP, SURVEY, ANALYSIS, OTHER = range(4)
+KEPT_FRAMES = 48
+MOSTLY = 0.5
+"""A line moves if this much of it is inside the mask."""
 
 
-class LiteBackend:
-    space: Space = "yuv"
-    reach = 0
+class _Source:
+    def __init__(self, frames: Frames, length: int, fields: int, references: int) -> None:
+        self._frames, self._length, self._fields, self._references = frames, length, fields, references
 
-    def __init__(self, network: Lite, clip: vs.VideoNode, analysis: vs.VideoNode, settings: Settings) -> None:
-        references, _, self.tile, devices, dtype = settings
-        self.clip, self.references = clip, references
-        self.engine = engine = Engine(network, (clip.height, clip.width), references, devices, dtype)
-        self.throttle = engine.throttle
+    def frame(self, number: int) -> Frame:
+        near = range(self._length)[max(number - AROUND, 0) : number + AROUND + 1]
+        return Frame(self._frames.get((CLIP, number), ((CLIP, other) for other in near)), self._fields)
 
-        # This closure must not hold `self`: VapourSynth would keep the cycle alive for ever.
-        def align(n: int, hints: list[vs.VideoFrame]) -> Step:
-            verdict = read_verdict(hints[0], n, clip.num_frames)
-            neighbours = nearest(n, verdict.shot, 2, verdict.step)
-            numbers = [n, *neighbours, *verdict.references[: min(references, 2)]]
+    def verdict(self, number: int) -> Verdict:
+        return read_verdict(self._frames.get((ANALYSIS, number)), number, self._length)
 
-            def work(frames: list[vs.VideoFrame]) -> NDArray:
-                with engine.throttle.enter():
-                    pictures = [partial(Frame(frame).pixels, "yuv") for frame in frames]
-                    return engine.shifts(Window(numbers, pictures, len(neighbours), verdict.fields(frames[0])))
+    def planes(self, number: int) -> tuple[NDArray, NDArray]:
+        return self.frame(number).narrowed()
 
-            return [(clip, number) for number in numbers], work
+    def is_lower(self, number: int) -> bool:
+        return self.frame(number).frame.props.get("_Field") == 0
 
-        self.shifts = record_clip(clip.num_frames, 128, align, [analysis], [clip])
-        self.uses = [self.shifts]
+    def references(self, number: int) -> list[int]:
+        return self.verdict(number).references[: self._references] if self._references else []
 
-    def plan(self, number: int, verdicts: dict[int, Verdict]) -> Proposal:
-        verdict = verdicts[number]
-        aligned = [number, *nearest(number, verdict.shot, NEIGHBOURS, verdict.step)]
-        numbers = aligned + verdict.references[: self.references]
 
-        def propose(frames: list[vs.VideoFrame], mask: NDArray | None) -> NDArray:
-            pictures = [partial(Frame(frame).pixels, "yuv") for frame in frames[: len(numbers)]]
-            window = Window(numbers, pictures, len(aligned) - 1, verdict.fields(frames[0]))
-            shifts = [read_record(frame) for frame in frames[len(numbers) :]]
-            return self.engine.change(window, shifts, mask, self.tile)
+def _driven(
+    network: Lite,
+    template: vs.VideoNode,
+    clips: tuple[vs.VideoNode, vs.VideoNode, vs.VideoNode],
+    settings: Settings,
+    finish: Callable[[int, Engine, _Source, Frames], vs.VideoFrame],
+) -> vs.VideoNode:
+    """`clips` are the capture, its analysis, and one that `finish` may fetch as `OTHER`."""
+    (clip, analysis, other), length = clips, template.num_frames
+    throttle = Throttle(clip.width * clip.height)
+    shared = Shared(network, length, settings.devices, settings.dtype, throttle.count)
 
-        return [*((self.clip, other) for other in numbers), *((self.shifts, other) for other in aligned)], propose
+    def survey(*_: object) -> Step:
+        samples = [(clip, number) for number in sample_numbers(length)]
+
+        def work(frames: list[vs.VideoFrame]) -> object:
+            # A wrong analysis must fail now, and not hours later when a reference is first needed.
+            for frame in frames[len(samples) :]:
+                read_verdict(frame, 0, length)
+            return recording_of(frames[: len(samples)])
+
+        return samples + [(analysis, 0)] * settings.foreign_analysis, work
+
+    def usual(n: int) -> list[Key]:
+        return [(SURVEY, 0), *((CLIP, number) for number in range(max(n - reach(1), 0), min(n + reach(1) + 1, length)))]
+
+    def work(n: int, frames: Frames) -> vs.VideoFrame:
+        recording = read_record(frames.get((SURVEY, 0)))
+        source = _Source(frames, length, recording.fields, settings.references)
+        with throttle.enter():
+            return finish(n, Engine(shared, recording, source), source, frames)
+
+    inputs = [clip, record_clip(1, 1, survey, uses=[clip]), analysis, other]
+    return fetching(template, inputs, usual, work, KEPT_FRAMES + 2 * throttle.count)
+
+
+def restored(
+    network: Lite,
+    clip: vs.VideoNode,
+    analysis: vs.VideoNode,
+    mask: vs.VideoNode | None,
+    settings: Settings,
+    controls: Controls,
+) -> vs.VideoNode:
+    def finish(n: int, engine: Engine, source: _Source, frames: Frames) -> vs.VideoFrame:
+        picture = source.frame(n)
+        if not any(controls) or (settings.keep_clean and source.verdict(n).clean):
+            return shown(picture, np.zeros_like(picture.pixels("yuv")), "yuv") if settings.show else picture.frame
+        inside = None if mask is None else read_mask(frames.get((OTHER, min(n, mask.num_frames - 1))))
+        luma, chroma, found = engine.change(n, controls, None if inside is None else inside.mean(1) >= MOSTLY)
+        if settings.show:
+            result = shown(picture, picture.format.widened(luma, chroma) * (True if inside is None else inside), "yuv")
+        else:
+            result = picture.plus_narrow(luma, chroma, inside)
+        result.props.update({f"Tape{name.title().replace('_', '')}": value for name, value in found._asdict().items()})
+        return result
+
+    return _driven(network, clip, (clip, analysis, clip if mask is None else mask), settings, finish)
+
+
+def marked(network: Lite, clip: vs.VideoNode, analysis: vs.VideoNode, settings: Settings) -> vs.VideoNode:
+    empty = mask_like(clip)
+
+    def finish(n: int, engine: Engine, _: _Source, frames: Frames) -> vs.VideoFrame:
+        return mask_frame(frames.get((OTHER, 0)), engine.damage(n))
+
+    return _driven(network, empty, (clip, analysis, empty), settings, finish)

@@ -1,5 +1,6 @@
 """Feeds the paper's network: windows on a fixed grid, with each kept frame's best reference in its slot."""
 
+from collections.abc import Callable
 from itertools import cycle
 
 import numpy as np
@@ -9,15 +10,16 @@ import vapoursynth as vs
 from numpy.typing import NDArray
 from torch import Tensor
 
-from vstape.filters.analyze import Verdict
-from vstape.filters.restore.backend import Proposal, Settings
-from vstape.filters.vs.frames import Frame
+from vstape.errors import TapeError
+from vstape.filters.analyze import Verdict, read_verdict
+from vstape.filters.restore.settings import Settings, shown
+from vstape.filters.vs.frames import Frame, read_mask
+from vstape.filters.vs.requests import Plan, Request, on_demand, shifted
 from vstape.runtime.cache import SharedCache
 from vstape.runtime.devices import device_for, turn_on
 from vstape.runtime.throttle import Throttle
 from vstape.tape.paper.model import FRAMES, MULTIPLE, SMALLEST, SwinUNet
 from vstape.video.fields import separate, weave
-from vstape.video.pixel_format import Space
 from vstape.video.tiles import explaining_memory, tiled
 
 MIDDLE = FRAMES // 2
@@ -49,14 +51,11 @@ def _padded(pictures: Tensor, fields: int) -> Tensor:
     return F.pad(pictures, (0, right, 0, below)).unflatten(0, (-1, fields)).transpose(0, 1)
 
 
-class PaperBackend:
-    space: Space = "rgb"
-
+class _Windows:
     def __init__(self, network: SwinUNet, clip: vs.VideoNode, settings: Settings) -> None:
         self.clip, self.settings = clip, settings
         self.references = settings.references
         self.reach = settings.stride - 1
-        self.uses: list[vs.VideoNode] = []
         self.throttle = Throttle(clip.width * clip.height, heavy=True)
         self.networks = {device: network.prepared(device, settings.dtype) for device in settings.devices}
         self.features: SharedCache[list[Tensor]] = SharedCache(2 * max(self.references, FRAMES) * len(settings.devices))
@@ -91,14 +90,17 @@ class PaperBackend:
             force=True
         )
 
-    def plan(self, number: int, verdicts: dict[int, Verdict]) -> Proposal:
+    def plan(
+        self, number: int, verdicts: dict[int, Verdict]
+    ) -> tuple[list[Request], Callable[[list[vs.VideoFrame]], NDArray]]:
+        """The frames needed, and a function of them that gives the change to make to a frame."""
         stride, shot = self.settings.stride, verdicts[number].shot
         first = number - number % stride + stride // 2 - MIDDLE
         window = [min(max(first + slot, shot.start), shot.stop - 1) for slot in range(FRAMES)]
         keep = [slot for slot in range(MIDDLE - stride // 2, MIDDLE + stride // 2 + 1) if first + slot in shot]
         references = arrange({slot: verdicts[first + slot].references for slot in keep}, window, self.references)
 
-        def propose(frames: list[vs.VideoFrame], mask: NDArray | None) -> NDArray:
+        def propose(frames: list[vs.VideoFrame]) -> NDArray:
             fields = verdicts[first + keep[0]].fields(frames[keep[0]])
             device = device_for(self.settings.devices, first + keep[0])
             with turn_on(device):
@@ -107,3 +109,41 @@ class PaperBackend:
             return changes[keep.index(number - first)]
 
         return [(self.clip, other) for other in window + references], propose
+
+
+def restored(
+    network: SwinUNet,
+    clip: vs.VideoNode,
+    analysis: vs.VideoNode,
+    mask: vs.VideoNode | None,
+    settings: Settings,
+    strength: float,
+) -> vs.VideoNode:
+    windows = _Windows(network, clip, settings)
+    offsets = range(-windows.reach, windows.reach + 1)
+
+    def plan(n: int, hints: list[vs.VideoFrame]) -> Plan:
+        verdicts = {
+            n + offset: read_verdict(hint, n + offset, clip.num_frames)
+            for offset, hint in zip(offsets, hints, strict=True)
+            if 0 <= n + offset < clip.num_frames
+        }
+        spared = settings.keep_clean and verdicts[n].clean
+        if spared and not settings.show:
+            return clip
+        requests, propose = windows.plan(n, verdicts)
+        own: list[Request] = [(clip, n)] if mask is None else [(clip, n), (mask, min(n, mask.num_frames - 1))]
+
+        def work(frames: list[vs.VideoFrame]) -> vs.VideoFrame:
+            with windows.throttle.enter():
+                picture, inside = Frame(frames[0]), None if mask is None else read_mask(frames[1])
+                change = propose(frames[len(own) :]) * (0 if spared else strength)
+                if not np.isfinite(change.sum()):
+                    raise TapeError(f'the network overflowed at frame {n}; use precision="float32"')
+                if settings.show:
+                    return shown(picture, change if inside is None else change * inside, "rgb")
+                return picture.plus(change, "rgb", inside)
+
+        return [*own, *requests], work
+
+    return on_demand(clip, plan, [shifted(analysis, offset) for offset in offsets], [clip])

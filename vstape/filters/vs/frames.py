@@ -53,6 +53,14 @@ def _matrix(frame: vs.VideoFrame) -> Matrix:
     return MATRICES.get(vstools.Matrix.from_param_with_fallback(frame.props.get("_Matrix"), -1), usual)
 
 
+def chroma_siting(frame: vs.VideoFrame) -> tuple[float, float]:
+    """How many pixels left of and above the middle of its cell a chroma sample lies."""
+    location = frame.props.get("_ChromaLocation", vs.CHROMA_LEFT)
+    left = location in (vs.CHROMA_LEFT, vs.CHROMA_TOP_LEFT, vs.CHROMA_BOTTOM_LEFT)
+    above = (location in (vs.CHROMA_TOP, vs.CHROMA_TOP_LEFT)) - (location in (vs.CHROMA_BOTTOM, vs.CHROMA_BOTTOM_LEFT))
+    return left * (2**frame.format.subsampling_w - 1) / 2, above * (2**frame.format.subsampling_h - 1) / 2
+
+
 def format_of(frame: vs.VideoFrame, fields: int) -> PixelFormat:
     form = frame.format
     space: Space = "rgb" if form.color_family == vs.RGB else "yuv"
@@ -84,6 +92,16 @@ class Frame:
     def pixels(self, space: Space, hidden: Hidden | None = None) -> NDArray:
         """(3, height, width)."""
         return self.format.decode(list(map(np.asarray, self.frame)), space, hidden)
+
+    def narrowed(self) -> tuple[NDArray, NDArray]:
+        """Luma, and chroma at half its width."""
+        return self.format.narrowed(list(map(np.asarray, self.frame)))
+
+    def plus_narrow(self, luma: NDArray, chroma: NDArray, mask: NDArray | None) -> vs.VideoFrame:
+        """Like `plus`, for changes to what `narrowed` gives."""
+        result = self.frame.copy()
+        self.format.add_narrow(list(map(np.asarray, result)), luma, chroma, mask)
+        return result
 
     def _written(self, values: NDArray, space: Space, mask: NDArray | None, adding: bool) -> vs.VideoFrame:
         result = self.frame.copy()

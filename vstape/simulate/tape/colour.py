@@ -38,6 +38,13 @@ def chroma_error(scan: Scan) -> None:
         scan.pixels[1:] = turn_hue(scan.pixels[1:], angle * extent * scan.level)
 
 
+def hue_bands(scan: Scan) -> None:
+    """Hue and saturation waver from line to line, in every picture."""
+    period, spread = scan.style.scale(1, 20), scan.style.scale(0.02, 0.25)
+    turned = turn_hue(scan.pixels[1:], spread * scan.fresh.curve(scan.lines, period)[:, None])
+    scan.pixels[1:] = turned * (1 + scan.style.random() * spread * scan.fresh.curve(scan.lines, period)[:, None])
+
+
 def level_lines(scan: Scan) -> None:
     """Lines come out too dark or too bright."""
     stripes = scan.stripes(scan.place.scale(0.01, 0.6))
@@ -54,9 +61,9 @@ def chroma_blotches(scan: Scan) -> None:
 
 def add_noise(scan: Scan, spread: float) -> None:
     wide = 1 if scan.style.chance(0.55) else scan.style.scale(1.2, 4)
-    scan.paint[:1] += spread * scan.fresh.texture(1, scan.lines, scan.width, 1, wide)
+    scan.noise[:1] += spread * scan.fresh.texture(1, scan.lines, scan.width, 1, wide)
     wide *= scan.style.choice((1, 1, 2, 6))
-    scan.paint[1:] += spread * scan.style.scale(0.3, 1.5) * scan.fresh.texture(2, scan.lines, scan.width, 1, wide)
+    scan.noise[1:] += spread * scan.style.scale(0.3, 1.5) * scan.fresh.texture(2, scan.lines, scan.width, 1, wide)
 
 
 def noise(scan: Scan) -> None:
@@ -66,4 +73,4 @@ def noise(scan: Scan) -> None:
 
 def hiss(scan: Scan) -> None:
     """The noise that a sound tape always has."""
-    add_noise(scan, scan.style.scale(0.003, 0.022))
+    add_noise(scan, scan.style.scale(0.002, 0.028))

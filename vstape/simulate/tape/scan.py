@@ -17,13 +17,17 @@ class Scan:
     """(3, lines, width) YUV."""
     shifts: Tensor
     """How far right each line is displaced. Applied after every fault has run."""
+    stretch: Tensor
+    """How much further from its middle each line's ends lie."""
+    hop: Tensor
+    """How many lines down the picture is displaced, as a tensor with no axes."""
     cover: Tensor
-    """(lines, width): how much of each pixel `paint` replaces, once the lines are displaced."""
-    paint: Tensor
-    """(3, lines, width), already multiplied by `cover`."""
+    """(lines, width): how much of each pixel has been painted over."""
+    noise: Tensor
+    """(3, lines, width), added once the lines are displaced."""
     level: float
     """Severity, up to 1."""
-    age: int
+    age: float
     """Frames since the burst began."""
     style: RandomGenerator
     """Gives the same numbers all through a tape: what the fault is like."""
@@ -70,7 +74,7 @@ class Scan:
 
     def lay(self, rows: slice, colour: Tensor, opacity: Tensor) -> None:
         """Paint over some lines."""
-        self.paint[:, rows].lerp_(colour, opacity)
+        self.pixels[:, rows].lerp_(colour, opacity)
         self.cover[rows].lerp_(torch.ones(()), opacity)
 
 

@@ -11,7 +11,7 @@ def _grey(luma: Tensor) -> Tensor:
     return torch.stack([luma, torch.zeros_like(luma), torch.zeros_like(luma)])
 
 
-def _streaks(scan: Scan, count: int, rows: slice, tallest: int, length: float) -> None:
+def streaks(scan: Scan, count: int, rows: slice, tallest: int, length: float) -> None:
     """Scatter streaks that start sharply and then fade or stop."""
     rng, height = scan.fresh, rows.stop - rows.start
     y, start = (rng.unit(count) * height).long(), rng.unit(count, 1) * (scan.width + length) - length
@@ -43,7 +43,7 @@ def _streaks(scan: Scan, count: int, rows: slice, tallest: int, length: float) -
 def dropouts(scan: Scan) -> None:
     """A few white or black dashes where the oxide is gone."""
     count = 1 + int(scan.style.scale(1, 60) * scan.level * scan.fresh.random())
-    _streaks(scan, count, slice(0, scan.lines), scan.style.size(1, 6), scan.style.scale(6, 120))
+    streaks(scan, count, slice(0, scan.lines), scan.style.size(1, 6), scan.style.scale(6, 120))
 
 
 def comets(scan: Scan) -> None:
@@ -51,7 +51,7 @@ def comets(scan: Scan) -> None:
     rows = scan.band(0.1, 2)
     length = scan.style.scale(5, 40)
     count = scan.style.scale(0.004, 0.2) * scan.level * (rows.stop - rows.start) * scan.width / length
-    _streaks(scan, 1 + int(count), rows, scan.style.size(1, 2), length)
+    streaks(scan, 1 + int(count), rows, scan.style.size(1, 2), length)
 
 
 def _snow(scan: Scan, rows: slice, opacity: Tensor) -> None:
@@ -82,25 +82,75 @@ def tracking_band(scan: Scan) -> None:
         _snow(scan, rows, shape[:, None] * min(1, scan.place.uniform(0.1, 1.3)))
 
 
+def _fold(scan: Scan, rows: slice) -> None:
+    """A band of one shade: solid, ragged, broken, soft or see-through."""
+    style, height = scan.style, rows.stop - rows.start
+    likeness = style.choice((0, 0, 0.6, 0.9))
+
+    def noise(lines: int, wide: float) -> Tensor:
+        parts = (rng.texture(1, lines, scan.width, 1, wide)[0] for rng in (style, scan.fresh))
+        return likeness * next(parts) + (1 - likeness**2) ** 0.5 * next(parts)
+
+    y = (torch.arange(height)[:, None] + 0.5) / height * 2 - 1
+    middle = style.choice((0, 0.1, 0.4)) * noise(1, style.scale(20, 300))
+    reach = scan.fresh.uniform(0.55, 1) + style.scale(0.05, 0.5) * noise(1, style.scale(4, 150))
+    reach = reach + style.scale(0.02, 0.5) * noise(height, style.scale(2, 80))
+    opacity = ((reach - (y - middle).abs()) * style.scale(1.2, 10)).clamp(0, 1)
+    if style.chance(0.7):
+        patches = noise(1, style.scale(8, 300)) + style.uniform(-0.3, 2)
+        opacity *= (patches * style.scale(0.7, 6)).clamp(0, 1)
+    if style.chance(0.5):
+        opacity *= (1 + style.scale(0.1, 0.7) * noise(style.choice((1, height)), style.scale(1.5, 12))).clamp(0, 1)
+    if style.chance(0.6):
+        opacity = blur(opacity[None], style.scale(0.5, 3))[0]
+    shade = style.uniform(0.75, 1.05) if style.chance(0.7) else style.choice((0, style.uniform(0.1, 0.75)))
+    colour = scan.pixels[:, rows] * style.chance(0.5)
+    colour[0] = shade + style.choice((0, 0, 0.03, 0.15)) * noise(height, style.scale(1.5, 10))
+    scan.lay(rows, colour, opacity * style.choice((1, 1, style.uniform(0.25, 1))))
+
+
 def crease(scan: Scan) -> None:
-    """A fold in the tape: a thin broken band that rolls through the picture."""
-    height = min(scan.style.size(1, 14), scan.lines)
-    speed = scan.style.uniform(-3, 10)
+    """A fold in the tape: a band that rolls through the picture."""
+    height = min(max(1, round(scan.style.size(1, 22) * scan.fresh.uniform(0.8, 1.2))), scan.lines)
+    speed = scan.style.sign() * scan.style.scale(1, 12)
     top = int(scan.style.uniform(0, scan.lines) + speed * scan.age) % (scan.lines - height + 1)
     rows = slice(top, top + height)
-    if scan.style.chance(0.5):
+    if scan.style.chance(0.25):
         scan.shifts[rows] += scan.style.scale(1, 12) * scan.fresh.normal(height)
     kind = scan.style.random()
-    if kind < 0.35:
+    if kind < 0.14:
         _snow(scan, rows, torch.tensor(scan.fresh.uniform(0.3, 1)))
-    elif kind < 0.6:
-        _streaks(scan, 1 + int(height * scan.width / scan.style.scale(15, 200)), rows, 2, scan.style.scale(5, 40))
+    elif kind < 0.3:
+        streaks(scan, 1 + int(height * scan.width / scan.style.scale(15, 200)), rows, 2, scan.style.scale(5, 40))
     else:
-        tall = scan.style.choice((1, 2, height))
-        grain = scan.fresh.texture(2, height, scan.width, tall, scan.style.scale(1.5, 10))
-        patches = (scan.fresh.curve(scan.width, scan.style.scale(15, 200)) + scan.style.uniform(0, 1.5)).clamp(0, 1)
-        opacity = (grain[0] * 0.5 + scan.style.uniform(0, 0.8)).clamp(0, 1) * patches
-        scan.lay(rows, _grey((0.85 + 0.2 * grain[1]).clamp(0, 1)), opacity)
+        _fold(scan, rows)
+
+
+def scratch(scan: Scan) -> None:
+    """A scratch along the tape: a streak at about one height in most pictures."""
+    height, wander = min(scan.style.size(1, 3), scan.lines), scan.style.choice((0, 1, 1, 2))
+    top = min(max(scan.style.randrange(scan.lines) + scan.fresh.randint(-wander, wander), 0), scan.lines - height)
+    if scan.fresh.chance(scan.style.uniform(0.6, 1.2)):
+        length = scan.style.scale(10, 400)
+        streaks(
+            scan, 1 + int(scan.style.uniform(0, 0.7) * scan.width / length), slice(top, top + height), height, length
+        )
+
+
+def spots(scan: Scan) -> None:
+    """Short dropouts, which a capture that was scaled or deinterlaced shows as soft spots."""
+    for _ in range(int(scan.style.scale(1, 30) * scan.level * scan.fresh.random() + scan.fresh.random())):
+        tall, wide = scan.style.scale(0.4, 1.8) * scan.fresh.scale(0.7, 1.4), scan.fresh.scale(2, 16)
+        middle, centre = scan.fresh.uniform(0, scan.lines - 1), scan.fresh.uniform(0, scan.width)
+        rows = slice(max(int(middle - 2 * tall), 0), min(int(middle + 2 * tall) + 2, scan.lines))
+        y, x = torch.arange(rows.start, rows.stop)[:, None] - middle, torch.arange(scan.width) - centre
+        x = x / torch.where(x > 0, scan.fresh.scale(1, 3), 1)
+        opacity = (
+            scan.fresh.scale(0.25, 1.8) * (-(y / tall).square() - (x / wide).square()).clamp(min=-20).exp()
+        ).clamp(max=1)
+        colour = scan.pixels[:, rows] * scan.style.chance(0.5)
+        colour[0] = scan.style.uniform(0.8, 1.05) * scan.style.chance(0.85)
+        scan.lay(rows, colour, opacity)
 
 
 def repeated_lines(scan: Scan) -> None:

@@ -5,6 +5,7 @@ import math
 import torch
 
 from vstape.simulate.tape.scan import Scan
+from vstape.simulate.tape.signal import streaks
 
 
 def jitter(scan: Scan) -> None:
@@ -18,6 +19,27 @@ def jitter(scan: Scan) -> None:
     else:
         noise = scan.fresh.curve(scan.lines, scan.style.scale(1.5, 6)) + 0.3 * scan.fresh.normal(scan.lines)
     scan.shifts += spread * noise * scan.extent()
+
+
+def wobble(scan: Scan) -> None:
+    """What a player with no time-base corrector does to every picture: fine jitter on slow bends."""
+    size = scan.style.scale(0.15, 2.5)
+    for shortest, longest in ((1, 3), (4, 20), (20, 120)):
+        period, share = scan.style.scale(shortest, longest), scan.style.choice((0, 0.3, 0.7, 1, 1))
+        scan.shifts += size * share * scan.fresh.curve(scan.lines, period)
+
+
+def uneven_length(scan: Scan) -> None:
+    """The head's speed wavers, so lines come out long or short. Most players pin their starts."""
+    stretch = scan.style.scale(0.2, 1.8) * scan.fresh.curve(scan.lines, scan.style.scale(8, 120))
+    scan.stretch += stretch
+    scan.shifts += stretch * scan.style.choice((0, 1))
+
+
+def hopping(scan: Scan) -> None:
+    """The capture finds the vertical sync a few lines out."""
+    if scan.fresh.chance(scan.style.scale(0.04, 0.25)):
+        scan.hop += scan.fresh.sign() * scan.fresh.size(1, 6)
 
 
 def displaced_stripes(scan: Scan) -> None:
@@ -55,7 +77,7 @@ def flagging(scan: Scan) -> None:
 
 def head_switching(scan: Scan) -> None:
     """The last lines are read by the other head, out of step."""
-    count = min(scan.lines, scan.style.randint(3, 14) + scan.fresh.choice((0, 0, 1)))
+    count = min(scan.lines, scan.style.size(2, 14) + scan.fresh.choice((0, 0, 1)))
     slope = torch.linspace(scan.style.uniform(0, 1), scan.style.uniform(0.3, 1), count)
     jump = scan.style.sign() * scan.style.scale(4, 44) * scan.fresh.uniform(0.85, 1.15)
     scan.shifts[-count:] += jump * slope + scan.style.scale(0.2, 5) * scan.fresh.normal(count)
@@ -63,3 +85,7 @@ def head_switching(scan: Scan) -> None:
         scan.pixels[1:, -count:] *= scan.style.random()
     if scan.style.chance(0.5):
         scan.pixels[:1, -count:] += scan.style.scale(0.01, 0.15) * scan.fresh.texture(1, count, scan.width, 1, 5)
+    if scan.style.chance(0.4):
+        # The switch itself leaves a streak.
+        top = max(scan.lines - count - scan.style.randint(0, 1), 0)
+        streaks(scan, scan.style.size(1, 3), slice(top, top + 1), 1, scan.style.scale(20, 200))

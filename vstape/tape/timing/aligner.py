@@ -3,81 +3,71 @@
 It can only weigh what was measured, and moves whole lines, so it cannot invent detail.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
+import numpy as np
 import torch
-import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from vstape.tape.picture import Guide, Picture
-from vstape.tape.timing import evidence
-from vstape.tape.timing.evidence import CUES, LAGS, TRACKS
-from vstape.tape.timing.mixer import Mixer
-from vstape.tape.timing.solver import TERMS, bias_basis, solve
+from vstape.tape.timing.evidence import CUES, TRACKS, UNMOVED, Evidence
+from vstape.tape.timing.mixer import Mixer, bounded_exp
+from vstape.tape.timing.solver import BIASES, ERRORS, TERMS, Fit, residuals
 
 ROUNDS = 3
-PASSES = 3
-SETTLED = 0.2
-"""A second pass that moves lines by less than this, on average, is the last."""
-ERRORS = TRACKS + len(LAGS) * (TRACKS + 1)
-STILL = 0.06
+REACHES = 1, 2, 4, 11, 30
+LEAST_ERROR, LEAST_BIAS = 0.03, 0.05
+"""Pixels, added before taking logarithms."""
+ROBUSTNESS = 0.3
+"""Dividing by an error's size plus this makes even an untrained network a robust estimator."""
+TRUST_RANGE, STIFFNESS_RANGE, USUAL_STIFFNESS = 7, 9, 2
+"""As logarithms."""
+SOFTNESS = 3
+RIGID = np.repeat(np.arange(TRACKS) == UNMOVED, TERMS) * np.float32(1e9)
+"""The track that says that nothing moved has no bias."""
 
 
-def settled(shifts: Tensor) -> Tensor:
-    """Drop the tiniest shifts, so that sound lines are not resampled."""
-    return shifts * (shifts.abs() / STILL - 1).clamp(0, 1)
+@dataclass(frozen=True)
+class AlignerConfig:
+    width: int = 80
 
 
 class Aligner(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, config: AlignerConfig) -> None:
         super().__init__()
+        width = config.width
         self.cues = nn.Linear(CUES, width)
         self.errors = nn.Linear(2 * ERRORS + 2 * TRACKS, width)
-        self.blocks = nn.Sequential(*(Mixer(width, reach) for reach in (1, 2, 4, 11, 30)), nn.LayerNorm(width))
+        self.blocks = nn.Sequential(*(Mixer(width, reach) for reach in REACHES), nn.LayerNorm(width))
         self.trust = nn.Linear(width, ERRORS)
-        self.stiffness = nn.Linear(width, TRACKS * TERMS)
+        self.stiffness = nn.Linear(width, BIASES)
 
-    def forward(self, measured: Tensor) -> list[Tensor]:
+    def forward(self, evidence: Evidence[NDArray], rounds: int = ROUNDS) -> list[Tensor]:
         """Turn a batch of evidence into (batch, line) shifts, once for each round of reweighting."""
-        shifts, tracks, exists, steps, stepping, cues = evidence.split(measured)
-        basis = bias_basis(measured.shape[-1], measured.device)
-        # The last track says that nothing moved, and has no bias.
-        held = torch.arange(TRACKS, device=measured.device)[:, None] == TRACKS - 1
-        biases = F.pad((tracks - shifts).median(-1, keepdim=True).values * ~held, (0, TERMS - 1))
-        usable = torch.cat([exists, *(part for step in stepping.split(1, 1) for part in (exists, step))], 1)
-        context = self.cues(cues.mT)
+        shifts, tracks, exists, steps, cues = evidence
+        count, lines = shifts.shape
+        biases = np.zeros((count, TRACKS, TERMS), np.float32)
+        biases[:, :UNMOVED, 0] = np.partition(tracks[:, :UNMOVED] - shifts[:, None], lines // 2)[..., lines // 2]
+        like = self.cues.weight
+        context = self.cues(torch.from_numpy(cues).to(like).mT)
         state, results = torch.zeros_like(context), []
 
-        for _ in range(ROUNDS):
-            shifts, biases = shifts.detach(), biases.detach()
-            misses = tracks - biases @ basis - shifts
-            groups = [misses]
-            for i, lag in enumerate(LAGS):
-                groups += [misses - misses.roll(lag, -1), steps[:, i, None] - shifts + shifts.roll(lag, -1)]
-            errors = torch.cat(groups, 1) * usable
-            sizes = (errors.abs() + 0.03).log()
-            drifts = (biases[..., :2].abs() + 0.05).log().flatten(1)[..., None].expand(-1, -1, basis.shape[1])
-            seen = torch.cat([sizes * usable, (errors * 2).asinh(), drifts], 1) / 2
-            state = self.blocks(state + context + self.errors(seen.mT))
+        for _ in range(rounds):
+            errors, usable = residuals(tracks, exists, steps, shifts, biases)
+            signed, present, drifts = (
+                torch.from_numpy(part).to(like.device) for part in (errors, usable, biases[..., :2])
+            )
+            sizes, drifts = signed.abs(), (drifts.abs() + LEAST_BIAS).log().view(count, 1, -1).expand(-1, lines, -1)
+            seen = torch.cat([(sizes + LEAST_ERROR).log() * present, (2 * signed).asinh(), drifts], 2) / 2
+            state = self.blocks(state + context + self.errors(seen.to(like)))
 
-            # Dividing by the error's size makes even an untrained network a robust estimator.
-            weights = (7 * (self.trust(state).mT / 3).tanh()).exp() * usable / (errors.abs() + 0.3)
-            stiffness = (2 + 9 * (self.stiffness(state.mean(1)) / 3).tanh()).exp().view_as(biases) + 1e9 * held
-            sections = [TRACKS, *[TRACKS + 1] * len(LAGS)]
-            direct, *stepped = zip(errors.split(sections, 1), weights.split(sections, 1), strict=True)
-            change, bias_change = solve(*direct, stepped, basis, biases, stiffness)
-            shifts, biases = shifts + change[:, None], biases + bias_change
-            results.append(shifts[:, 0])
+            weights = bounded_exp(self.trust(state).float(), TRUST_RANGE, SOFTNESS) * present / (sizes + ROBUSTNESS)
+            stiffness = bounded_exp(self.stiffness(state.mean(1)).float(), STIFFNESS_RANGE, SOFTNESS) * np.exp(
+                USUAL_STIFFNESS
+            )
+            change, bias_change = Fit.apply(
+                weights.cpu(), stiffness.cpu() + torch.from_numpy(RIGID), errors, biases.reshape(count, -1)
+            )
+            results.append(change + torch.from_numpy(shifts))
+            shifts, biases = results[-1].numpy(force=True), biases + bias_change.numpy(force=True).reshape(biases.shape)
         return results
-
-    def passes(self, raw: Picture, neighbours: list[Guide], references: list[Guide]) -> Iterator[tuple[Tensor, Tensor]]:
-        """Measure and solve repeatedly, each time on a straighter picture. Yields the evidence and the shifts."""
-        guides: list[Guide | None] = [*[*neighbours, None, None][:2], *[*references, None, None][:2]]
-        current = raw
-        for count in range(PASSES):
-            measured = evidence.gather(raw, current, guides, first=count == 0)
-            shifts = self(measured[None])[-1][0].clamp(-2 * evidence.REACH, 2 * evidence.REACH)
-            yield measured, settled(shifts)
-            if count == PASSES - 1 or (count and (shifts - current.shifts).abs().mean() < SETTLED):
-                return
-            current = Picture.of(raw.picture[:1], raw.fields, shifts)

@@ -1,55 +1,47 @@
-"""How a straightened frame moves against its guides, on a coarse grid. Part of that is bend that the aligner left."""
+"""How a straightened picture moves against its guides, on a coarse grid. Part of that is bend that the aligner left."""
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from vstape.tape.fill.fusion import REFERENCES, SLOTS, occupied
-from vstape.tape.picture import Guide, Picture, in_slots, offsets
+from vstape.tape.picture import NEIGHBOURS, REFERENCES, Guide, Picture
 from vstape.video import motion
-from vstape.video.fields import separate, weave
 from vstape.video.warping import warp
 
 COLUMNS = 24
-ROW = 8
-"""Lines to a row of the grid."""
 
 
-def by_row(lines: Tensor, fields: int, rows: int) -> Tensor:
-    """Average (n, lines) values onto the grid's rows, which alternate between fields as lines do."""
-    parts = F.adaptive_avg_pool2d(separate(lines[None, :, :, None], fields), (rows // fields, 1))
-    return weave(parts, fields)[0, :, :, 0]
+def by_line(rows: Tensor) -> Tensor:
+    """Interpolate (batch, row) values to every line."""
+    return F.interpolate(rows[:, None], scale_factor=motion.BLOCK, mode="linear")[:, 0]
 
 
-def by_line(rows: Tensor, fields: int, lines: int) -> Tensor:
-    """Interpolate (batch, rows) values to every line."""
-    parts = motion.resize(separate(rows[:, None, :, None], fields), (lines // fields, 1))
-    return weave(parts, fields)[:, 0, :, 0]
-
-
-def gather(centre: Picture, neighbours: list[Guide], references: list[Guide], flow: Tensor) -> tuple[Tensor, Tensor]:
-    """Describe the frame, and then each of its `SLOTS` guides, with zeros for those that it lacks.
+def gather(picture: Picture, neighbours: list[Guide], references: list[Guide]) -> tuple[Tensor, Tensor]:
+    """Describe the picture, and then the guide in each slot, with zeros for those that it lacks.
 
     Returns:
-        For each cell, (1 + `SLOTS`, 3, rows, `COLUMNS`): the frame's slopes and contrast, and each guide's flow in
-        pixels and mismatch. For each row, (1 + `SLOTS`, 5, rows): the shift already made, its size and raggedness,
-        the offset in time (for the frame itself, its count of fields), and the cells' height over their width.
+        For each cell, (1 + slots, 3, rows, `COLUMNS`): the picture's slopes and contrast, and each guide's flow in
+        pixels and mismatch. For each row, (1 + slots, 5, rows): the shift already made, its size and raggedness,
+        the offset in time, and the cells' height over their width.
     """
-    fields, (_, height, width), own = centre.fields, centre.picture.shape, centre.pyramid[1]
-    guides = neighbours + references[:REFERENCES]
-    flow, grid = flow[: len(guides) * fields], (flow.shape[2], COLUMNS)
-    slopes = (F.pad(own.diff(dim=3), (0, 1)), F.pad(own.diff(dim=2), (0, 0, 0, 1)), own)
-    texture = F.adaptive_avg_pool2d(torch.cat(slopes, 1).abs(), grid)
-    moved = warp(torch.cat([guide.view.pyramid[1] for guide in guides]), flow)
-    misses = F.adaptive_avg_pool2d((moved.unflatten(0, (-1, fields)) - own).abs_().flatten(0, 1), grid)
-    moves = F.adaptive_avg_pool2d(flow, grid) * flow.new_tensor((width / 2, height / 2))[:, None, None]
+    (height, width), own = picture.luma.shape, motion.without_margin(picture.pyramid[motion.QUARTER])
+    grid, line_height = (height // motion.BLOCK, COLUMNS), 1 + picture.is_field
+    cells = np.zeros((1 + NEIGHBOURS + REFERENCES, 3, *grid), np.float32)
+    rows = np.zeros((len(cells), 5, grid[0]), np.float32)
 
-    shifts = torch.stack([centre.shifts, *(guide.view.shifts for guide in guides)])
-    times = offsets([Guide(centre, fields), *guides], shifts)[:, None].expand_as(shifts)
-    lines = torch.stack([shifts, shifts.abs(), (shifts - shifts.roll(fields, 1)).abs(), times], 1)
+    def describe(slot: int, planes: list[NDArray], shifts: NDArray, offset: int) -> None:
+        cells[slot] = [cv2.resize(plane, grid[::-1], interpolation=cv2.INTER_AREA) for plane in planes]
+        lines = np.array([shifts, np.abs(shifts), np.abs(shifts - np.roll(shifts, 1))])
+        rows[slot, :3], rows[slot, 3] = lines.reshape(3, -1, motion.BLOCK).mean(2), offset
 
-    cells = weave(torch.cat([texture, torch.cat([moves, misses], 1)]), fields)
-    rows = by_row(lines.flatten(0, 1), fields, cells.shape[2]).unflatten(0, (-1, 4))
-    slots = [0, *(1 + slot for slot in occupied(len(neighbours), len(references)))]
-    rows = F.pad(in_slots(rows, slots, 1 + SLOTS), (0, 0, 0, 1), value=ROW * COLUMNS / width)
-    return in_slots(cells, slots, 1 + SLOTS), rows
+    slopes = np.diff(own, axis=1, append=own[:, -1:]), np.diff(own, axis=0, append=own[-1:]), own
+    describe(0, list(map(np.abs, slopes)), picture.timing.shifts, 0)
+    for slot, guide in [*enumerate(neighbours, 1), *enumerate(references[:REFERENCES], 1 + NEIGHBOURS)]:
+        [flow], moved = picture.flows([guide], motion.HALF), np.empty_like(own)
+        warp(motion.without_margin(guide.picture.pyramid[motion.QUARTER]), flow, moved)
+        describe(slot, [flow[0], flow[1] * line_height, np.abs(moved - own)], guide.picture.timing.shifts, guide.offset)
+    rows[:, 4] = line_height * motion.BLOCK * COLUMNS / width
+    return torch.from_numpy(cells), torch.from_numpy(rows)

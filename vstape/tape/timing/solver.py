@@ -1,122 +1,195 @@
-"""Weighted least squares over all the lines of a picture at once."""
+"""Weighted least squares over all the lines of a picture at once.
+
+The unknowns are each line's shift and each track's bias. The errors, in order, are each track's; then for each lag,
+the change in each track's over that lag, and the step's.
+"""
 
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from scipy.linalg import solveh_banded
+from numpy.typing import NDArray
 from torch import Tensor
+
+from vstape.runtime.kernels import inlined, kernel
+from vstape.tape.timing.evidence import LAGS, TRACKS
 
 DAMPING = 1e-3
 TERMS = 3
+BIASES = TRACKS * TERMS
+ERRORS = TRACKS + len(LAGS) * (TRACKS + 1)
 
 
-def bias_basis(lines: int, device: torch.device) -> Tensor:
-    """(`TERMS`, line): a constant, a slope and a difference between fields, which is what camera motion looks like."""
-    y = torch.arange(lines, device=device)
-    return torch.stack([torch.ones_like(y), y / lines * 2 - 1, y % 2 - 0.5])
+@inlined
+def basis(y: int, lines: int) -> tuple[float, float, float]:
+    """A constant, a slope and a difference between alternate lines, which is what camera motion looks like."""
+    return 1.0, 2 * y / lines - 1, y % 2 - 0.5
 
 
-def _solve(bands: Tensor, right: Tensor) -> Tensor:
-    # A batch of banded systems laid end to end is one banded system.
-    lower = bands.transpose(0, 1).flatten(1).numpy(force=True).astype(np.float64)
-    solution = solveh_banded(lower, right.flatten(0, 1).numpy(force=True), lower=True, check_finite=False)
-    return torch.from_numpy(solution).view_as(right).to(right)
+@kernel
+def bias_basis(lines: int) -> NDArray:
+    """(`TERMS`, line)."""
+    terms = np.empty((TERMS, lines))
+    for y in range(lines):
+        terms[0, y], terms[1, y], terms[2, y] = basis(y, lines)
+    return terms
 
 
-class _Banded(torch.autograd.Function):
-    """Solve symmetric systems given as (batch, band, line) lower bands, for (batch, line, n) right sides."""
+@inlined
+def _lag(error: int) -> int:
+    return (error - TRACKS) // (TRACKS + 1) + 1
+
+
+@kernel
+def residuals(
+    tracks: NDArray, exists: NDArray, steps: NDArray, shifts: NDArray, biases: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The errors that shifts and biases leave, and whether each exists: (batch, line, `ERRORS`)."""
+    count, lines = shifts.shape
+    errors, usable = np.empty((count, lines, ERRORS), np.float32), np.ones((count, lines, ERRORS), np.float32)
+    for n in range(count):
+        for y in range(lines):
+            _, slope, alternate = basis(y, lines)
+            for track in range(TRACKS):
+                bias = biases[n, track, 0] + biases[n, track, 1] * slope + biases[n, track, 2] * alternate
+                errors[n, y, track] = (tracks[n, track, y] - bias - shifts[n, y]) * exists[n, track, y]
+                usable[n, y, track] = exists[n, track, y]
+        for y in range(lines):
+            for index, lag in enumerate(LAGS):
+                first = TRACKS + index * (TRACKS + 1)
+                for track in range(TRACKS):
+                    errors[n, y, first + track] = errors[n, y, track] - errors[n, y - lag, track]
+                    usable[n, y, first + track] = exists[n, track, y]
+                errors[n, y, first + TRACKS] = steps[n, index, y] - shifts[n, y] + shifts[n, y - lag]
+    return errors, usable
+
+
+@kernel
+def _substitute(bands: NDArray, columns: NDArray) -> None:
+    """Factorise a system with two bands under its diagonal, and solve for each column, all in place."""
+    lines, count = columns.shape
+    for y in range(lines):
+        pivot, near, far = bands[y, 0], bands[y, 1], bands[y, 2]
+        bands[y, 1], bands[y, 2] = near / pivot, far / pivot
+        if y + 2 < lines:
+            bands[y + 2, 0] -= far * far / pivot
+            bands[y + 1, 1] -= near * far / pivot
+        if y + 1 < lines:
+            bands[y + 1, 0] -= near * near / pivot
+        for lag in range(1, min(3, lines - y)):
+            for i in range(count):
+                columns[y + lag, i] -= bands[y, lag] * columns[y, i]
+    for y in range(lines - 1, -1, -1):
+        for i in range(count):
+            columns[y, i] /= bands[y, 0]
+        for lag in range(1, min(3, lines - y)):
+            for i in range(count):
+                columns[y, i] -= bands[y, lag] * columns[y + lag, i]
+
+
+@kernel
+def _solve(weights: NDArray, stiffness: NDArray, pulls: NDArray, bias_pulls: NDArray) -> tuple[NDArray, NDArray]:
+    """Solve one picture's normal equations. The few biases touch every line, so a Schur complement removes them."""
+    lines = len(weights)
+    bands, columns, small = np.zeros((lines, 3)), np.empty((lines, BIASES + 1)), np.zeros((BIASES, BIASES + 1))
+    for y in range(lines):
+        terms, columns[y, BIASES] = basis(y, lines), pulls[y]
+        bands[y, 0] += DAMPING
+        for track in range(TRACKS):
+            bands[y, 0] += weights[y, track]
+            for i in range(TERMS):
+                columns[y, track * TERMS + i] = weights[y, track] * terms[i]
+                for j in range(TERMS):
+                    small[track * TERMS + i, track * TERMS + j] += weights[y, track] * terms[i] * terms[j]
+        for error in range(TRACKS, ERRORS):
+            lag = _lag(error)
+            if y >= lag:
+                bands[y, 0] += weights[y, error]
+                bands[y - lag, 0] += weights[y, error]
+                bands[y - lag, lag] -= weights[y, error]
+    coupling = columns.copy()
+    _substitute(bands, columns)
+    for i in range(BIASES):
+        row = small[i]
+        row[i] += stiffness[i] + DAMPING
+        row[BIASES] = bias_pulls[i]
+        for y in range(lines):
+            share, solved = coupling[y, i], columns[y]
+            for j in range(BIASES + 1):
+                row[j] -= share * solved[j]
+    for i in range(BIASES):
+        for other in range(BIASES):
+            share = small[other, i] / small[i, i] * (other != i)
+            for j in range(BIASES + 1):
+                small[other, j] -= share * small[i, j]
+    biases, shifts = np.empty(BIASES), np.empty(lines)
+    for i in range(BIASES):
+        biases[i] = small[i, BIASES] / small[i, i]
+    for y in range(lines):
+        shifts[y] = columns[y, BIASES]
+        for i in range(BIASES):
+            shifts[y] -= columns[y, i] * biases[i]
+    return shifts, biases
+
+
+@kernel
+def _fit(errors: NDArray, weights: NDArray, stiffness: NDArray, biases: NDArray) -> tuple[NDArray, NDArray]:
+    lines = len(errors)
+    pulls, bias_pulls = np.zeros(lines), np.empty(BIASES)
+    for i in range(BIASES):
+        bias_pulls[i] = -stiffness[i] * biases[i]
+    for y in range(lines):
+        terms = basis(y, lines)
+        for error in range(ERRORS):
+            pull = weights[y, error] * errors[y, error]
+            if error < TRACKS:
+                pulls[y] += pull
+                for i in range(TERMS):
+                    bias_pulls[error * TERMS + i] += pull * terms[i]
+            elif y >= _lag(error):
+                pulls[y] += pull
+                pulls[y - _lag(error)] -= pull
+    return _solve(weights, stiffness, pulls, bias_pulls)
+
+
+@kernel
+def _effect(shifts: NDArray, biases: NDArray) -> NDArray:
+    """What a change to the unknowns takes from each error."""
+    lines = len(shifts)
+    effect = np.zeros((lines, ERRORS))
+    for y in range(lines):
+        terms = basis(y, lines)
+        for error in range(ERRORS):
+            if error < TRACKS:
+                effect[y, error] = shifts[y]
+                for i in range(TERMS):
+                    effect[y, error] += biases[error * TERMS + i] * terms[i]
+            elif y >= _lag(error):
+                effect[y, error] = shifts[y] - shifts[y - _lag(error)]
+    return effect
+
+
+def _stacked(results: list[tuple[NDArray, NDArray]]) -> tuple[Tensor, Tensor]:
+    first, second = (torch.from_numpy(np.array(part, np.float32)) for part in zip(*results, strict=True))
+    return first, second
+
+
+class Fit(torch.autograd.Function):
+    """The changes to a batch's shifts and biases that best fit its errors. Only the shifts have a gradient."""
 
     @staticmethod
-    def forward(ctx: Any, bands: Tensor, right: Tensor) -> Tensor:
-        solution = _solve(bands, right)
-        ctx.save_for_backward(bands, solution)
-        return solution
+    def forward(
+        ctx: Any, weights: Tensor, stiffness: Tensor, errors: NDArray, biases: NDArray
+    ) -> tuple[Tensor, Tensor]:
+        ctx.problems = list(zip(errors, weights.numpy(force=True), stiffness.numpy(force=True), biases, strict=True))
+        ctx.solutions = [_fit(*problem) for problem in ctx.problems]
+        return _stacked(ctx.solutions)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
-        bands, x = ctx.saved_tensors
-        g = _solve(bands, gradients[0])
-        rows = [(g * x).sum(-1)]
-        for lag in range(1, bands.shape[1]):
-            rows.append(F.pad((g[:, lag:] * x[:, :-lag] + g[:, :-lag] * x[:, lag:]).sum(-1), (0, lag)))
-        return -torch.stack(rows, 1), g
-
-
-def solve(
-    errors: Tensor,
-    weights: Tensor,
-    steps: list[tuple[Tensor, Tensor]],
-    basis: Tensor,
-    biases: Tensor,
-    stiffness: Tensor,
-) -> tuple[Tensor, Tensor]:
-    """Find the changes to the line shifts, and to each track's bias, that best fit_bend the errors.
-
-    Args:
-        errors: (batch, track, line): a track, less its bias, less the shift.
-        weights: How far each error is trusted.
-        steps: For a lag of 1 and then 2: errors in the difference of two lines' shifts, and their weights,
-            each (batch, measurement, line).
-        basis: (term, line): the shapes that a bias may take.
-        biases: (batch, track, term).
-        stiffness: How strongly each bias is held to zero.
-    """
-    diagonal, right, bands = weights.sum(1) + DAMPING, (weights * errors).sum(1), []
-    for lag, (step_errors, step_weights) in enumerate(steps, 1):
-        weight, pull = step_weights.sum(1)[:, lag:], (step_weights * step_errors).sum(1)[:, lag:]
-        diagonal = diagonal + F.pad(weight, (lag, 0)) + F.pad(weight, (0, lag))
-        right = right + F.pad(pull, (lag, 0)) - F.pad(pull, (0, lag))
-        bands.append(F.pad(-weight, (0, lag)))
-
-    # The few biases touch every line, so they are eliminated through the Schur complement.
-    coupling = weights[:, :, None] * basis
-    tracks = torch.eye(weights.shape[1], device=weights.device)
-    own = torch.einsum("btil,jl,tu->btiuj", coupling, basis, tracks).flatten(3).flatten(1, 2)
-    pulls = ((weights * errors) @ basis.T - stiffness * biases).flatten(1)[..., None]
-    coupling = coupling.flatten(1, 2)
-    solved = _Banded.apply(torch.stack([diagonal, *bands], 1), torch.cat([right[:, None], coupling], 1).mT)
-    reduced = coupling @ solved
-    # Rounding in the subtraction grows with the weights, so the damping must too.
-    damping = stiffness.flatten(1) + DAMPING + 1e-4 * own.diagonal(0, 1, 2)
-    change = torch.linalg.solve_ex(own - reduced[..., 1:] + damping.diag_embed(), pulls - reduced[..., :1]).result
-    return (solved[..., :1] - solved[..., 1:] @ change)[..., 0], change.view_as(biases)
-
-
-def fit_bend(
-    tracks: Tensor, weights: Tensor, offsets: Tensor, priors: Tensor, stiffness: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Fit each track as a bend that all share, plus each row's steady motion, plus the camera's motion.
-
-    Args:
-        tracks: (batch, guide, row), with `weights` alike.
-        offsets: (batch, guide): distances in time.
-        priors: (batch, row, 2): how strongly the bend and the row's motion are held to zero.
-        stiffness: (batch, guide + 1, `TERMS`): the same for the camera's shake at each guide, and its steady motion.
-
-    Returns:
-        The bend, (batch, row), and what is left of each track.
-    """
-    count, guides, rows = tracks.shape
-    # With weights this far apart, single precision loses the smaller ones. MPS has no other.
-    exact = torch.float32 if tracks.is_mps else torch.float64
-    tracks, weights, offsets, priors, stiffness = (x.to(exact) for x in (tracks, weights, offsets, priors, stiffness))
-    basis = bias_basis(rows, tracks.device).to(exact)
-    local = torch.stack([torch.ones_like(offsets), offsets], 1)[:, None]
-    camera = torch.cat(
-        [torch.eye(guides, dtype=exact, device=tracks.device).expand(count, -1, -1), offsets[..., None]], 2
-    )
-
-    # Each row's two unknowns are eliminated, which leaves a small system for the camera.
-    weighted = local * weights.mT[:, :, None]
-    a, b, _, d = (weighted @ local.mT + priors.diag_embed()).flatten(2)[..., None].unbind(2)
-    bends, motions = weighted.unbind(2)
-    gain = torch.stack([d * bends - b * motions, a * motions - b * bends], 2) / (a * d - b * b)[..., None]
-    left = camera.mT[:, None] @ (weights.mT.diag_embed() - weighted.mT @ gain)
-    system = torch.einsum("brgh,ir,jr->bgihj", left @ camera[:, None], basis, basis).flatten(3).flatten(1, 2)
-    pull = torch.einsum("brgh,bhr,ir->bgi", left, tracks, basis).flatten(1)
-    terms = torch.linalg.solve_ex(system + stiffness.flatten(1).diag_embed(), pull).result.view_as(stiffness)
-    tracks = tracks - camera @ terms @ basis
-    found = (gain @ tracks.mT[..., None])[..., 0]
-    return found[..., 0].float(), (tracks - (found @ local[:, 0]).mT).float()
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        results = []
+        for problem, solution, gradient in zip(ctx.problems, ctx.solutions, gradients[0].double().numpy(), strict=True):
+            errors, weights, stiffness, biases = problem
+            adjoint = _solve(weights, stiffness, gradient, np.zeros(BIASES))
+            results.append((_effect(*adjoint) * (errors - _effect(*solution)), -adjoint[1] * (biases + solution[1])))
+        return *_stacked(results), None, None

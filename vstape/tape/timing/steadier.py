@@ -4,12 +4,15 @@ The aligner sees one number a line from each guide, and its neighbours are still
 the motion is, and neighbours that have been straightened. It too only weighs what was measured.
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
-from vstape.tape.fill.fusion import NEIGHBOURS
-from vstape.tape.timing.mixer import Mixer
-from vstape.tape.timing.solver import TERMS, fit_bend
+from vstape.tape.picture import NEIGHBOURS
+from vstape.tape.timing.bend import fit_bend
+from vstape.tape.timing.mixer import Mixer, bounded_exp
+from vstape.tape.timing.solver import TERMS
 
 ROUNDS = 2
 SPAN = 6
@@ -27,7 +30,7 @@ def _size(x: Tensor) -> Tensor:
 
 
 def _weight(x: Tensor) -> Tensor:
-    return (6 * (x / 4).tanh()).exp()
+    return bounded_exp(x, 6, 4)
 
 
 def _median(x: Tensor) -> Tensor:
@@ -55,15 +58,20 @@ class _GuideMixer(Mixer):
         return state + self.out((self.mixed(x) + self.others(_pooled(x, exists))).relu())
 
 
+@dataclass(frozen=True)
+class SteadierConfig:
+    width: int = 48
+
+
 class Steadier(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, config: SteadierConfig) -> None:
         super().__init__()
-        narrow = width // 3
+        width, narrow = config.width, config.width // 3
         self.cells = nn.Linear(13, narrow)
         self.common = nn.Linear(narrow, narrow)
         self.around = nn.Conv2d(narrow, narrow, 3, padding=1)
         self.attend = nn.Linear(narrow, 1)
-        self.rows = nn.Linear(2 * narrow + 14, width)
+        self.rows = nn.Linear(2 * narrow + 13, width)
         self.errors = nn.Linear(8, width)
         self.blocks = nn.ModuleList(_GuideMixer(width, reach) for reach in (1, 2, 6))
         self.norm = nn.LayerNorm(width)
@@ -99,12 +107,12 @@ class Steadier(nn.Module):
     def forward(self, cells: Tensor, rows: Tensor) -> list[Tensor]:
         """Turn a batch of `drift.gather`'s results into (batch, row) bends, once for each round of reweighting."""
         made, sizes, ragged, offsets, aspect = rows.unbind(2)
-        fields, offsets = offsets[:, :1], offsets[:, 1:, :1].clamp(-FARTHEST, FARTHEST)
+        offsets = offsets[:, 1:, :1].clamp(-FARTHEST, FARTHEST)
         exists = (offsets[..., None] != 0).float()
         tracks, spread, cues = self._tracks(cells, aspect[:, :1, :1, None], exists)
         slot, y = (torch.arange(count, device=tracks.device) for count in tracks.shape[1:])
         known = [part for each in (_soft(made), _size(sizes), _size(ragged)) for part in (each[:, :1], each[:, 1:])]
-        known += [fields - 1, offsets.abs().clamp(min=1).log(), (-y / 4).exp(), (y - len(y)).exp()]
+        known += [offsets.abs().clamp(min=1).log(), (-y / 4).exp(), (y - len(y)).exp()]
         state = self.rows(torch.cat([cues, _stacked([*known, (slot[:, None] >= NEIGHBOURS).float()])], -1))
         doubt = (0.18 + 4 * spread + 0.3 * tracks.abs()).detach()
 

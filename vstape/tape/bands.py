@@ -1,0 +1,125 @@
+"""Levelling bands of brightness, hue or saturation that run along lines.
+
+Each line's difference from its guides is fitted with a gain and an offset. For chroma they are complex, so that the
+gain turns hue as well. Real changes of light are smooth down the picture, or do not fit that model, and stay.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.runtime.kernels import inlined, kernel
+from vstape.video.planes import clamp, median
+
+SMOOTH_LINES = 20
+"""What a line shares with most of this many to each side is not a band."""
+CONTRAST = 0.04
+"""A line with less variation than this gets an offset but hardly a gain."""
+UNEXPLAINED = 0.6
+"""How much the rest of a line's difference counts against its band."""
+MOST_LUMA, MOST_CHROMA = 0.045, 0.3
+UNCHANGED_LUMA = 0.012
+"""Colour that changes where luma does by much more than this is scenery."""
+FADED, FADED_FIT = 0.3, 0.8
+"""A line has lost colour if it lacks this share, and that explains this much of its difference."""
+GAIN, OFFSET, FADE = range(3)
+
+
+@inlined
+def _middle(a: float, b: float, c: float, d: float, e: float) -> float:
+    """The mean of five without the least and the greatest."""
+    return (a + b + c + d + e - min(min(min(a, b), min(c, d)), e) - max(max(max(a, b), max(c, d)), e)) * np.float32(
+        1 / 3
+    )
+
+
+@kernel
+def _consensus(planes: NDArray, guides: NDArray) -> NDArray:
+    out = np.empty_like(planes)
+    for plane in range(len(planes)):
+        for y in range(planes.shape[1]):
+            own, target = planes[plane, y], out[plane, y]
+            a, b, c, d = guides[0, plane, y], guides[1, plane, y], guides[2, plane, y], guides[3, plane, y]
+            for x in range(len(own)):
+                target[x] = _middle(own[x], a[x], b[x], c[x], d[x])
+    return out
+
+
+@kernel
+def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """For each line: its terms, its usual mean, the variance that they leave, and its usual variance."""
+    count, height, width = planes.shape
+    terms, means = np.zeros((3, height), np.complex64), np.empty(height, np.complex64)
+    left, spread, blank = np.empty(height, np.float32), np.empty(height, np.float32), np.zeros(width, np.float32)
+    for y in range(height):
+        u, p = usual[0, y], planes[0, y]
+        v, q = (usual[1, y], planes[1, y]) if count > 1 else (blank, blank)
+        su = sv = sp = sq = power = error = along = across = np.float32(0)
+        for x in range(width):
+            du, dv = p[x] - u[x], q[x] - v[x]
+            su, sv, sp, sq = su + u[x], sv + v[x], sp + du, sq + dv
+            power, error = power + u[x] * u[x] + v[x] * v[x], error + du * du + dv * dv
+            along, across = along + du * u[x] + dv * v[x], across + dv * u[x] - du * v[x]
+        mean, offset = complex(su, sv) / width, complex(sp, sq) / width
+        covariance = complex(along, across) / width - offset * mean.conjugate()
+        spread[y] = max(power / width - abs(mean) ** 2, 0)
+        gain = covariance / (spread[y] + CONTRAST**2)
+        terms[GAIN, y], terms[OFFSET, y], means[y] = gain, offset, mean
+        left[y] = max(error / width - abs(offset) ** 2 - abs(gain) * abs(covariance), 0)
+        fade = -along / (power + 1e-4 * width)
+        terms[FADE, y] = fade > FADED and fade * -along > FADED_FIT * error
+    return terms, means, left, spread
+
+
+@kernel
+def _rough(values: NDArray) -> NDArray:
+    """Each line's value, less the median of those around it."""
+    out, real, imaginary = np.empty_like(values), values.real.copy(), values.imag.copy()
+    for y in range(len(values)):
+        start, stop = max(y - SMOOTH_LINES, 0), y + SMOOTH_LINES + 1
+        if y % 4 == 0:
+            smooth = complex(median(real[start:stop]), median(imaginary[start:stop]))
+        out[y] = values[y] - smooth
+    return out
+
+
+@kernel
+def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float) -> tuple[NDArray, NDArray]:
+    usual = _consensus(planes, guides)
+    terms, means, left, spread = _fit(planes, usual)
+    gains, offsets, changes = _rough(terms[GAIN]), _rough(terms[OFFSET]), np.empty(len(left), np.float32)
+    count, height, width = planes.shape
+    floor, limit = median(left), np.float32(most)
+    for y in range(height):
+        changes[y] = abs(terms[OFFSET, y]) ** 2 + abs(terms[GAIN, y]) ** 2 * spread[y] + max(left[y] - floor, 0)
+        gain, offset = gains[y], offsets[y]
+        size = abs(offset) ** 2 + abs(gain) ** 2 * spread[y]
+        share = size / (size + UNEXPLAINED * max(left[y] - floor, 0) + floor / 30 + 1e-6)
+        if count > 1 and terms[FADE, y].real:
+            gain, offset, share = terms[GAIN, y], terms[OFFSET, y], 1.0
+        share *= trust[y] / (1 + (size / most**2) ** 2)
+        gain, offset = gain * share, (offset - gain * means[y]) * share
+        along, across, first, second = (
+            np.float32(gain.real),
+            np.float32(gain.imag),
+            np.float32(offset.real),
+            np.float32(offset.imag),
+        )
+        u, p = usual[0, y], planes[0, y]
+        if count == 1:
+            for x in range(width):
+                u[x] = p[x] - clamp(along * u[x] + first, -limit, limit)
+            continue
+        v, q = usual[1, y], planes[1, y]
+        for x in range(width):
+            u[x], v[x] = p[x] - (along * u[x] - across * v[x] + first), q[x] - (along * v[x] + across * u[x] + second)
+    return usual, changes
+
+
+def level_luma(luma: NDArray, guides: NDArray, strength: float) -> tuple[NDArray, NDArray]:
+    """The result, given four guides, and how far each line's luma says that its scenery is unchanged, from 0 to 1."""
+    result, changes = _level(luma[None], guides[:, None], np.full(len(luma), strength, np.float32), MOST_LUMA)
+    return result[0], 1 / (1 + np.square(changes / np.float32(UNCHANGED_LUMA**2)))
+
+
+def level_chroma(chroma: NDArray, guides: NDArray, trust: NDArray) -> NDArray:
+    return _level(chroma, guides, trust, MOST_CHROMA)[0]

@@ -1,0 +1,92 @@
+"""Measuring how far colour lies from the edges that it belongs to, and moving it back."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.video.motion import BLOCK
+from vstape.video.planes import vertex
+from vstape.video.warping import warp
+
+REACH = 6
+"""Samples searched each way."""
+SOFTENING = 1.0
+PATCH = 16
+FAINT = 2e-6
+"""The squared gradient below which a patch counts for less."""
+PROMINENCE = 1.25
+"""How much better the best lag must be than the worst."""
+AGREEING, AGREEMENT = 0.6, 0.9
+"""This share of the pictures that show a delay must be within this many pixels of their median."""
+LEAST = 0.6
+"""Pixels. A smaller delay cannot be told from none."""
+SNAP = 0.3
+"""A delay this near a whole number of lines is that number."""
+BORDER = 12
+"""One part in this many at each side is left out, because blanking's edge has no delay."""
+
+
+def _patches(plane: NDArray) -> NDArray:
+    return cv2.resize(plane, None, fx=1 / PATCH, fy=1 / PATCH, interpolation=cv2.INTER_AREA)
+
+
+def _lag(luma: NDArray, chroma: NDArray) -> float | None:
+    """The lag along rows at which edges of colour best follow those of brightness, whichever their sign."""
+    edges = [np.diff(cv2.GaussianBlur(plane, (0, 0), SOFTENING)) for plane in (luma, *chroma)]
+    width = (edges[0].shape[1] - 2 * REACH) // PATCH * PATCH
+    if min(width, len(luma)) < PATCH:
+        return None
+    own, scores = edges[0][:, REACH : REACH + width], []
+    energy = _patches(own * own) + FAINT
+    for start in range(2 * REACH + 1):
+        u, v = (plane[:, start : start + width] for plane in edges[1:])
+        shared = np.square(_patches(own * u)) + np.square(_patches(own * v))
+        scores.append(float(np.square(shared / energy / (_patches(u * u + v * v) + FAINT)).mean()))
+    best = int(np.argmax(scores))
+    if not 0 < best < 2 * REACH or scores[best] <= PROMINENCE * min(scores):
+        return None
+    return best - REACH + vertex(*(score / scores[best] for score in scores[best - 1 : best + 2]))[0]
+
+
+def _agreed(lags: list[float | None], scale: float, siting: float) -> float:
+    seen = np.array([lag * scale - siting for lag in lags if lag is not None])
+    if 2 * len(seen) <= len(lags):
+        return 0.0
+    middle = float(np.median(seen))
+    return middle if abs(middle) > LEAST and np.mean(np.abs(seen - middle) < AGREEMENT) >= AGREEING else 0.0
+
+
+def measure(pictures: Sequence[tuple[NDArray, NDArray]], siting: tuple[float, float]) -> tuple[float, float]:
+    """Pixels right and lines down, from pairs of luma and half-width chroma. Weak or mixed evidence gives 0.
+
+    Args:
+        siting: The delay that the format's placing of chroma samples accounts for.
+    """
+    across, down = [], []
+    for luma, chroma in pictures:
+        _, height, width = chroma.shape
+        inside = (
+            ...,
+            slice(height // BORDER, height - height // BORDER),
+            slice(width // BORDER, width - width // BORDER),
+        )
+        narrow = cv2.resize(luma, (width, height), interpolation=cv2.INTER_AREA)[inside]
+        across.append(_lag(narrow, chroma[inside]))
+        down.append(_lag(narrow.T, chroma[inside].mT))
+    lines = _agreed(down, 1, siting[1])
+    return _agreed(across, 2, siting[0]), float(round(lines)) if abs(lines - round(lines)) < SNAP else lines
+
+
+def undone(chroma: NDArray, right: float, down: float) -> NDArray:
+    if not right and not down:
+        return chroma
+    flow, result = (
+        np.empty((2, chroma.shape[1] // BLOCK, 2 * chroma.shape[2] // BLOCK), np.float32),
+        np.empty_like(chroma),
+    )
+    flow[0], flow[1] = right, down
+    for plane, out in zip(chroma, result, strict=True):
+        warp(plane, flow, out)
+    return result

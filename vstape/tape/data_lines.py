@@ -1,0 +1,53 @@
+"""Finding the rows that hold captions, timecode, teletext or the widescreen flag."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.runtime.kernels import kernel
+
+SEARCHED = 16
+"""Rows below the top, or below the vertical blanking."""
+BLANKING_ROWS = {512: 32, 608: 32, 256: 16, 304: 16}
+"""By height, for frames and for fields: rows that are all data in a capture of this many lines."""
+CAPTURE_WIDTHS = range(702, 769)
+BLACK, BLACK_SHARE = 0.22, 0.06
+"""Data keeps coming back to black."""
+FAINTEST = 0.07
+"""The least spread of a row of data."""
+FEWEST_EDGES = 6
+UNLIKE = 0.55
+"""Data differs from the next line of its field by this share of its own spread."""
+REPEATS = 3
+"""Timecode is often repeated on the lines above."""
+ENDS = 40
+"""One part in this many at each end is blanking."""
+
+
+@kernel
+def _judge(row: NDArray, below: NDArray) -> tuple[bool, bool]:
+    """Whether a row could be bits, and whether it is unlike the other."""
+    mean, other = row.sum() / len(row), below.sum() / len(row)
+    spread = distance = 0.0
+    dark = edges = 0
+    high = False
+    for x in range(len(row)):
+        spread, distance = spread + (row[x] - mean) ** 2, distance + (row[x] - mean - below[x] + other) ** 2
+        dark += row[x] < BLACK
+        if row[x] < mean - FAINTEST / 2 if high else row[x] > mean + FAINTEST:
+            high, edges = not high, edges + 1
+    bits = spread > FAINTEST**2 * len(row) and dark > BLACK_SHARE * len(row) and edges >= FEWEST_EDGES
+    return bits, distance > UNLIKE**2 * spread
+
+
+def find(luma: NDArray) -> NDArray:
+    """A flag for each row of a frame. In doubt a row is data, which costs only its repair."""
+    height, width = luma.shape
+    flags, repeats = np.zeros(height, bool), [0, 0]
+    blanking = BLANKING_ROWS.get(height, 0) * (width in CAPTURE_WIDTHS)
+    inside = slice(width // ENDS, width - width // ENDS)
+    for y in reversed(range(blanking, min(blanking + SEARCHED, height // 8))):
+        bits, unlike = _judge(luma[y, inside], luma[y + 2, inside])
+        repeats[y % 2] = (REPEATS + 1 if unlike else max(repeats[y % 2] - 1, 0)) * bits
+        flags[y] = repeats[y % 2]
+    flags[:blanking] = True
+    return flags

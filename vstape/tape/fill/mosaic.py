@@ -1,0 +1,68 @@
+"""The marked parts of a picture, laid side by side, so that the fusion network runs on those alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from einops import rearrange
+from numpy.typing import NDArray
+
+TALL, WIDE = 32, 16
+"""A tile's size."""
+CONTEXT = 4
+"""Lines shown above and below a mark, at the least. To each side there is a tile."""
+LONGEST = 96
+"""Tiles that go through the network together, which keeps them in a CPU's cache."""
+ROUNDING = 8
+"""Mosaics come in few lengths, because each new shape costs a runtime some set-up."""
+
+
+@dataclass
+class Mosaic:
+    rows: NDArray
+    """(`TALL`, tile): each tile's lines in the picture."""
+    columns: NDArray
+    """Its place across the picture, in tiles."""
+    kept: NDArray
+    """Like `rows`: which lines are not just context."""
+    width: int
+    """The picture's, in tiles."""
+
+    def cut(self, planes: NDArray) -> NDArray:
+        """(..., height, any width) as (..., `TALL`, length)."""
+        tiles = planes.reshape(*planes.shape[:-1], self.width, planes.shape[-1] // self.width)[
+            ..., self.rows, self.columns, :
+        ]
+        return tiles.reshape(*tiles.shape[:-2], tiles.shape[-2] * tiles.shape[-1])
+
+    def paste(self, part: NDArray, planes: NDArray) -> None:
+        """The inverse of `cut`."""
+        line, tile = self.kept.nonzero()
+        target, source = (
+            rearrange(each, "... (tile x) -> ... tile x", tile=count)
+            for each, count in ((planes, self.width), (part, len(self.columns)))
+        )
+        target[..., self.rows[line, tile], self.columns[tile], :] = source[..., line, tile, :]
+
+
+def _mosaic(tiles: list[tuple[int, int, int, int]], width: int) -> Mosaic:
+    padding = [(*tiles[-1][:2], 0, 0)] * (-len(tiles) % ROUNDING)
+    top, columns, start, stop = np.array(tiles + padding).T
+    rows = top + np.arange(TALL)[:, None]
+    return Mosaic(rows, columns, (start <= rows) & (rows < stop), width)
+
+
+def mosaics(holes: NDArray) -> list[Mosaic]:
+    """Mosaics that keep each set pixel of a mask once."""
+    halves = holes.view(np.uint64)
+    marked = (halves[:, 0::2] | halves[:, 1::2]) != 0
+    (height, width), lines = marked.shape, np.flatnonzero(marked.any(1))
+    runs: list[list[tuple[int, int, int, int]]] = []
+    while len(lines):
+        band = lines[: np.searchsorted(lines, lines[0] + TALL - 2 * CONTEXT)]
+        start, stop, lines = int(band[0]), int(band[-1]) + 1, lines[len(band) :]
+        top = min(max((start + stop - TALL) // 2, 0), height - TALL)
+        columns = np.flatnonzero(np.convolve(marked[start:stop].any(0), np.ones(3), "same")).tolist()
+        if not runs or len(runs[-1]) + len(columns) > LONGEST:
+            runs.append([])
+        runs[-1] += [(top, column, start, stop) for column in columns]
+    return [_mosaic(tiles, width) for tiles in runs]

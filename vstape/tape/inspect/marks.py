@@ -1,0 +1,115 @@
+"""From the inspector's logits to marks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.runtime.kernels import kernel
+from vstape.video.planes import clamp, median
+
+PLAUSIBLE, CERTAIN = -1.0, 1.0
+"""Logits. A patch of plausible pixels is marked whole if any is certain, which leaves no faint rim."""
+NEVER = -100
+LARGEST_OBJECT = 24, 72
+MOST_OBJECTS = 60
+"""In a thicker shower of marks, a path could be found for any of them."""
+FASTEST = 12, 40
+"""Lines and pixels from one picture to the next."""
+RIM = 2
+FAINTEST = 0.06
+"""A patch with less contrast than this is not worth following."""
+FOUND = 0.55
+"""A neighbour holds a patch if this share of its contrast is there."""
+WITNESSES = 3
+SAMPLES = 24
+PIXELS, TOP, BOTTOM, LEFT, RIGHT = range(5)
+
+
+@kernel
+def _patches(logits: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The marks; their pixels' flat indexes, patch after patch; and each patch's count of `PIXELS` and its bounds."""
+    height, width = logits.shape
+    marks, queue = np.zeros((height, width), np.uint8), np.empty(height * width, np.int32)
+    patches, count, end = np.empty((height * width // 4 + height + width, 5), np.int32), 0, 0
+    for y in range(height):
+        line, seeds = logits[y], 0
+        for x in range(width):
+            seeds += line[x] > np.float32(CERTAIN)
+        for x in range(width if seeds else 0):
+            if line[x] <= CERTAIN or marks[y, x]:
+                continue
+            start, top, bottom, left, right = end, y, y, x, x
+            marks[y, x], queue[end], at, end = 1, y * width + x, end, end + 1
+            while at < end:
+                row, column, at = queue[at] // width, queue[at] % width, at + 1
+                top, bottom, left, right = min(top, row), max(bottom, row), min(left, column), max(right, column)
+                for i in range(max(row - 1, 0), min(row + 2, height)):
+                    for j in range(max(column - 1, 0), min(column + 2, width)):
+                        if logits[i, j] > PLAUSIBLE and not marks[i, j]:
+                            marks[i, j], queue[end], end = 1, i * width + j, end + 1
+            patches[count, PIXELS], patches[count, TOP], patches[count, BOTTOM] = end - start, top, bottom + 1
+            patches[count, LEFT], patches[count, RIGHT], count = left, right + 1, count + 1
+    return marks, queue[:end], patches[:count]
+
+
+@kernel
+def _contrast(guide: NDArray, luma: NDArray, places: NDArray, down: int, right: int) -> float:
+    """The mean of a guide less the picture at some (y, x) places, once they are moved."""
+    height, width = luma.shape
+    total = np.float32(0)
+    for index in range(len(places)):
+        y, x = clamp(places[index, 0] + down, 0, height - 1), clamp(places[index, 1] + right, 0, width - 1)
+        total += guide[y, x] - luma[y, x]
+    return total / len(places)
+
+
+@kernel
+def _flies(luma: NDArray, guides: NDArray, offsets: NDArray, pixels: NDArray, patch: NDArray) -> bool:
+    """Whether a patch is in nearly all the guides too, along a straight path."""
+    width, count = luma.shape[1], min(len(pixels), SAMPLES)
+    inside, rim = np.empty((count, 2), np.int64), np.empty((4, 2), np.int64)
+    for index in range(count):
+        inside[index, 0], inside[index, 1] = divmod(pixels[index * len(pixels) // count], width)
+    middle, centre = (patch[TOP] + patch[BOTTOM] - 1) // 2, (patch[LEFT] + patch[RIGHT] - 1) // 2
+    rim[:2, 0], rim[0, 1], rim[1, 1] = middle, patch[LEFT] - 2 * RIM, patch[RIGHT] - 1 + 2 * RIM
+    rim[2:, 1], rim[2, 0], rim[3, 0] = centre, patch[TOP] - RIM, patch[BOTTOM] - 1 + RIM
+    contrasts = np.empty(len(guides), np.float32)
+    for slot in range(len(guides)):
+        contrasts[slot] = -_contrast(guides[slot], luma, inside, 0, 0)
+    contrast = median(contrasts)
+    if abs(contrast) < FAINTEST:
+        return False
+    for down in range(-2 * FASTEST[0], 2 * FASTEST[0] + 1):
+        for right in range(-FASTEST[1], FASTEST[1] + 1):
+            misses = 0
+            for slot in range(len(guides)):
+                y, x = (down * offsets[slot] + 1) // 2, right * offsets[slot]
+                found = _contrast(guides[slot], luma, inside[:: -(-count // 3)], y, x) / contrast > FOUND / 2
+                if found:
+                    share = _contrast(guides[slot], luma, inside, y, x) / contrast
+                    found = (
+                        FOUND < share < 1 / FOUND and _contrast(guides[slot], luma, rim, y, x) / contrast < share / 3
+                    )
+                misses += not found
+                if misses > len(guides) - WITNESSES:
+                    break
+            else:
+                return True
+    return False
+
+
+def accepted(logits: NDArray, luma: NDArray, guides: NDArray, offsets: list[int]) -> tuple[NDArray, int]:
+    """A mask of bytes, and its number of patches. Things that fly through the picture are let go.
+
+    Args:
+        guides: The neighbours' luma, moved onto the picture.
+    """
+    marks, pixels, patches = _patches(logits)
+    count, ends = len(patches), patches[:, PIXELS].cumsum()
+    small = (patches[:, BOTTOM] - patches[:, TOP] <= LARGEST_OBJECT[0]) & (
+        patches[:, RIGHT] - patches[:, LEFT] <= LARGEST_OBJECT[1]
+    )
+    if len(guides) >= WITNESSES and small.sum() <= MOST_OBJECTS:
+        for patch, end in zip(patches[small], ends[small], strict=True):
+            if _flies(luma, guides, np.array(offsets), own := pixels[end - patch[PIXELS] : end], patch):
+                marks.reshape(-1)[own], count = 0, count - 1
+    return marks, count

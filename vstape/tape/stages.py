@@ -1,0 +1,238 @@
+"""Timing and inspection, frame by frame. Each result depends on the clip alone, and is kept for the frames around it.
+
+Pictures are numbered in order of time: frame n holds those from n * fields.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial, wraps
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from vstape.runtime.cache import SharedCache
+from vstape.runtime.devices import CPU, choose_dtype, placed
+from vstape.runtime.runner import Runner
+from vstape.tape import data_lines
+from vstape.tape.analysis import shots
+from vstape.tape.fill.mending import mended
+from vstape.tape.inspect import features, marks
+from vstape.tape.lite import Lite
+from vstape.tape.picture import REFERENCES, Compensated, Guide, Picture, nearest
+from vstape.tape.recording import Recording
+from vstape.tape.timing import blanking, drift, hop, passes
+from vstape.video import motion
+from vstape.video.lines import Timing
+
+AROUND = 4
+"""Frames to each side that a picture's blanking is compared with."""
+SMALL, MEDIUM, LARGE = 400, 24, 8
+"""How many frames' results are kept, by their size, beside one for each frame in flight."""
+
+
+class Source(Protocol):
+    """A clip. To fetch something it may raise an exception, and have the work started again."""
+
+    def planes(self, number: int) -> tuple[NDArray, NDArray]:
+        """Luma, and chroma at half its width."""
+
+    def is_lower(self, number: int) -> bool:
+        """Whether the frame is a separated bottom field."""
+
+    def references(self, number: int) -> list[int]:
+        """Clean frames of the same shot, best first. This may run CLIP."""
+
+
+class Shared:
+    """The networks and the kept results for one clip."""
+
+    def __init__(
+        self, network: Lite, length: int, devices: list[torch.device], dtype: torch.dtype, in_flight: int
+    ) -> None:
+        self.length, self.in_flight = length, in_flight
+        self.aligner = placed(
+            network.aligner, CPU, dtype if devices[0] == CPU and dtype != torch.float16 else choose_dtype("auto", CPU)
+        )
+        self.steadier = placed(network.steadier, CPU, torch.float32)
+        self.inspector, self.fusion = (Runner(part, devices, dtype) for part in (network.inspector, network.fusion))
+        self.caches: dict[Callable, SharedCache] = {}
+
+
+def kept[S: Stages, T](count: int) -> Callable[[Callable[[S, int], T]], Callable[[S, int], T]]:
+    def decorate(method: Callable[[S, int], T]) -> Callable[[S, int], T]:
+        @wraps(method)
+        def cached(self: S, number: int) -> T:
+            caches = self.shared.caches
+            cache = caches.get(method) or caches.setdefault(method, SharedCache(count + self.shared.in_flight))
+            return cache.get(number, partial(method, self, number))
+
+        return cached
+
+    return decorate
+
+
+class Summary(NamedTuple):
+    signature: NDArray
+    edges: NDArray
+    is_data: NDArray
+    is_lower: bool
+
+
+class Inspection(NamedTuple):
+    marks: NDArray
+    count: int
+    flows: list[NDArray]
+    """To the neighbours."""
+    hop: int
+
+
+class Stages:
+    """Methods that take a frame's number give a list, with an item for each of its pictures."""
+
+    def __init__(self, shared: Shared, recording: Recording, source: Source) -> None:
+        self.shared, self.recording, self.source, self.fields = shared, recording, source, recording.fields
+
+    def numbers(self, frame: int) -> range:
+        return range(frame * self.fields, (frame + 1) * self.fields)
+
+    def each[T](self, stage: Callable[[int], list[T]], numbers: Iterable[int]) -> list[T]:
+        """A stage's items for some pictures."""
+        numbers = list(numbers)
+        # The latest is the least likely to be in another thread's hands.
+        frames = {frame: stage(frame) for frame in sorted({n // self.fields for n in numbers}, reverse=True)}
+        return [frames[number // self.fields][number % self.fields] for number in numbers]
+
+    def guides(self, stage: Callable[[int], list[Picture]], numbers: list[int], own: int) -> list[Guide]:
+        return [
+            Guide(picture, number - own) for picture, number in zip(self.each(stage, numbers), numbers, strict=True)
+        ]
+
+    def references(self, number: int) -> list[int]:
+        frame, place = divmod(number, self.fields)
+        return [other * self.fields + place for other in self.source.references(frame)]
+
+    @kept(2 * LARGE)
+    def captured(self, frame: int) -> list[Picture]:
+        return self.recording.pictures(*self.source.planes(frame))
+
+    @kept(SMALL)
+    def summaries(self, frame: int) -> list[Summary]:
+        pictures, lower = self.captured(frame), self.source.is_lower(frame)
+        data = self.recording.rows(data_lines.find(self.recording.woven([picture.luma for picture in pictures])))
+        return [
+            Summary(
+                shots.signature(picture.luma, picture.chroma),
+                blanking.find_edges(picture.luma),
+                rows,
+                lower or parity > 0,
+            )
+            for picture, rows, parity in zip(pictures, data, self.recording.parities, strict=True)
+        ]
+
+    @kept(SMALL)
+    def cuts(self, frame: int) -> list[bool]:
+        """Whether a shot begins."""
+        everything, flash = range(self.shared.length * self.fields), shots.FLASH * (1 + self.recording.is_field)
+
+        def signatures(numbers: range) -> NDArray:
+            return np.array([summary.signature for summary in self.each(self.summaries, numbers)])
+
+        def begins(number: int) -> bool:
+            if not number or shots.distance(*signatures(everything[number - 1 : number + 1])) <= shots.CUT:
+                return False
+            near = everything[max(number - flash - 1, 0) : number + flash]
+            return number - near.start in shots.cuts(signatures(near), np.zeros(len(near)), flash)
+
+        return list(map(begins, self.numbers(frame)))
+
+    @kept(SMALL)
+    def shots(self, frame: int) -> list[range]:
+        """The shot, as far as `AROUND`."""
+        near = range(max(frame - AROUND, 0) * self.fields, min(frame + AROUND + 1, self.shared.length) * self.fields)
+        starts = [
+            near.start,
+            *(n for n, cut in zip(near[1:], self.each(self.cuts, near[1:]), strict=True) if cut),
+            near.stop,
+        ]
+        return [
+            range(max(n for n in starts if n <= own), min(n for n in starts if n > own)) for own in self.numbers(frame)
+        ]
+
+    def neighbours(self, frame: int) -> dict[int, list[int]]:
+        return {own: nearest(own, shot) for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True)}
+
+    @kept(SMALL)
+    def blankings(self, frame: int) -> list[blanking.Blanking]:
+        return [
+            blanking.compare([summary.edges for summary in self.each(self.summaries, shot)], own - shot.start)
+            for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True)
+        ]
+
+    @kept(SMALL)
+    def first_timings(self, frame: int) -> list[Timing]:
+        guides = [self.guides(self.captured, numbers, own) for own, numbers in self.neighbours(frame).items()]
+        jobs = list(map(passes.Job, self.captured(frame), self.blankings(frame), guides))
+        return passes.aligned(self.shared.aligner, jobs, first=True)
+
+    @kept(LARGE)
+    def nearly_straight(self, frame: int) -> list[Picture]:
+        return [
+            raw.straightened(timing, False)
+            for raw, timing in zip(self.captured(frame), self.first_timings(frame), strict=True)
+        ]
+
+    def _steadied(self, picture: Picture, neighbours: list[Guide], references: list[Guide]) -> Timing:
+        bend = self.shared.steadier(*(part[None] for part in drift.gather(picture, neighbours, references)))[-1]
+        return picture.timing._replace(shifts=picture.timing.shifts + drift.by_line(bend)[0].numpy())
+
+    @kept(SMALL)
+    def timings(self, frame: int) -> list[Timing]:
+        neighbours, blankings, timings = self.neighbours(frame), self.blankings(frame), list(self.first_timings(frame))
+        guides = {}
+        for place, (own, numbers) in reversed(list(enumerate(neighbours.items()))):
+            if timings[place]:
+                far = self.references(own)[:REFERENCES] if passes.may_be_bent(timings[place], blankings[place]) else []
+                guides[place] = [self.guides(self.nearly_straight, group, own) for group in (numbers, far)]
+        raw, pictures = self.captured(frame), list(self.nearly_straight(frame))
+        best = {place: passes.best_guides(pictures[place], *groups) for place, groups in guides.items()}
+        rough = [place for place in guides if passes.roughness(timings[place]) > passes.ROUGH]
+        for places in (list(guides), rough):
+            jobs = [passes.Job(pictures[place], blankings[place], best[place]) for place in places]
+            for place, timing in zip(places, passes.aligned(self.shared.aligner, jobs), strict=True):
+                timings[place] = timing
+                if place in rough:
+                    pictures[place] = raw[place].straightened(timing, False)
+        for place in rough:
+            if passes.may_be_bent(timings[place], blankings[place]) and guides[place][0]:
+                timings[place] = self._steadied(pictures[place], *guides[place])
+        return timings
+
+    @kept(LARGE)
+    def straight(self, frame: int) -> list[Picture]:
+        """But for any hop, which flows make up for."""
+        return list(map(Picture.straightened, self.captured(frame), self.timings(frame)))
+
+    @kept(MEDIUM)
+    def inspections(self, frame: int) -> list[Inspection]:
+        neighbours = self.neighbours(frame)
+        guides = [self.guides(self.straight, numbers, own) for own, numbers in reversed(neighbours.items())][::-1]
+        results = []
+        for picture, near, numbers, own in zip(
+            self.straight(frame), guides, neighbours.values(), self.summaries(frame), strict=True
+        ):
+            flows, offsets = picture.flows(near, motion.HALF), [guide.offset for guide in near]
+            moved = Compensated.of(picture, near, flows)
+            [logits] = self.shared.inspector(frame, *(part[None] for part in features.observe(picture, near, moved)))
+            logits[own.is_data] = marks.NEVER
+            sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
+            lines = hop.find(flows, offsets, sags) if picture.is_field else 0
+            results.append(Inspection(*marks.accepted(logits, picture.luma, moved.luma, offsets), flows, lines))
+        return results
+
+    @kept(LARGE)
+    def mended(self, frame: int) -> list[Picture]:
+        return [
+            mended(picture, found.marks)
+            for picture, found in zip(self.straight(frame), self.inspections(frame), strict=True)
+        ]

@@ -1,0 +1,72 @@
+"""Measuring and solving, each time on straighter pictures."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.tape.picture import Guide, Picture
+from vstape.tape.timing import evidence
+from vstape.tape.timing.aligner import ROUNDS, Aligner
+from vstape.tape.timing.blanking import Blanking
+from vstape.tape.timing.correlation import REACH
+from vstape.tape.timing.evidence import Evidence
+from vstape.video import motion
+from vstape.video.lines import Timing
+
+STILL = 0.06
+"""Shifts under this many pixels are dropped, so that sound lines are not resampled."""
+FIRST_ROUNDS = 2
+ROUGH = 0.9
+"""A picture whose lines move by this many pixels, on average, gets references and a third pass."""
+HEAD_SWITCH = 16
+"""Lines at the bottom that may be torn in a sound picture."""
+
+
+class Job(NamedTuple):
+    """A picture as straightened so far, with what it is measured against."""
+
+    picture: Picture
+    blanking: Blanking
+    guides: list[Guide]
+
+    def measure(self, first: bool) -> Evidence[NDArray]:
+        # While lines are far out, only coarse motion can be trusted.
+        flows = self.picture.flows(self.guides, motion.SIXTEENTH if first else motion.QUARTER)
+        return evidence.gather(*self, flows, first)
+
+
+def settled(shifts: NDArray) -> NDArray:
+    return shifts * (np.abs(shifts) / STILL - 1).clip(0, 1)
+
+
+def roughness(timing: Timing) -> float:
+    return float(np.abs(timing.shifts[:-HEAD_SWITCH]).mean())
+
+
+def best_guides(picture: Picture, neighbours: list[Guide], references: list[Guide]) -> list[Guide]:
+    """The two nearest neighbours, then references that are much straighter than the picture, then the others."""
+    straighter = [guide for guide in references if roughness(guide.picture.timing) < roughness(picture.timing) / 2]
+    return [*neighbours[:2], *straighter, *neighbours[2:]][: evidence.GUIDES]
+
+
+def may_be_bent(timing: Timing, blanking: Blanking) -> bool:
+    """Whether the steadier has work. Blanking, where there is any, shows a bend better than motion does."""
+    return roughness(timing) > ROUGH and not blanking.plain
+
+
+def batched(measured: Sequence[Evidence[NDArray]]) -> Evidence[NDArray]:
+    return Evidence(*(np.array(part, np.float32) for part in zip(*measured, strict=True)))
+
+
+def solved(aligner: Aligner, jobs: Sequence[Job], measured: Sequence[Evidence[NDArray]], first: bool) -> list[Timing]:
+    if not jobs:
+        return []
+    shifts = aligner(batched(measured), FIRST_ROUNDS if first else ROUNDS)[-1].numpy().clip(-2 * REACH, 2 * REACH)
+    return [Timing(lines, job.blanking.stretch) for job, lines in zip(jobs, settled(shifts), strict=True)]
+
+
+def aligned(aligner: Aligner, jobs: Sequence[Job], first: bool = False) -> list[Timing]:
+    """One pass over each of some pictures of one size."""
+    return solved(aligner, jobs, [job.measure(first) for job in jobs], first)

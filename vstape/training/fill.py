@@ -1,0 +1,89 @@
+"""Training the fusion network, on the holes that the model's own inspector marks."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from vstape.simulate.randomness import RandomGenerator
+from vstape.tape.fill.cells import Repair, assemble, packed
+from vstape.tape.fill.fusion import CHANNELS
+from vstape.tape.fill.mending import mended
+from vstape.tape.fill.mosaic import mosaics
+from vstape.tape.fill.repair import lost_ends
+from vstape.tape.inspect import features
+from vstape.tape.inspect.marks import accepted
+from vstape.tape.lite import Lite
+from vstape.tape.picture import Compensated, Guide
+from vstape.training.clips import training_clip
+from vstape.training.loop import muon
+from vstape.training.replay import Example, Replay
+from vstape.training.straightening import straightened
+from vstape.video import motion
+
+SIZE = 128, 384
+PATCH = 48
+"""Cells."""
+MOST_PATCHES = 8
+CHROMA_WORTH = 0.5
+LEAST_AREA = 100
+"""Pixels added to a patch's holes, so that it counts for less if they are few."""
+
+
+class FusionTask(Replay[Lite]):
+    batch, capacity, reuse = 24, 20_000, 5
+
+    def optimisers(self) -> list[Optimizer]:
+        return muon(self.model.fusion, self.rate)
+
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        clip = training_clip(self.passages, rng, rng.randint(9, 14), SIZE, (5, 45, 50))
+        straights = straightened(self.model.aligner, clip, rng)
+        pictures, holes = [straight.picture for straight in straights], []
+        # Leaning towards marks shows it false ones, which it should leave alone.
+        lean = rng.choice((0, 0, 1, 2.5))
+        for number, picture in enumerate(pictures):
+            guides = [Guide(pictures[n], n - number) for n in clip.neighbours[number]]
+            moved = Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
+            with self.autocast():
+                seen = (
+                    torch.from_numpy(part)[None].to(self.device) for part in features.observe(picture, guides, moved)
+                )
+                logits = self.model.inspector(*seen)[0].float().numpy(force=True)
+            holes.append(
+                accepted(logits + lean, picture.luma, moved.luma[:0], [])[0] | lost_ends(picture.timing, SIZE[1])
+            )
+        whole = [mended(*pair) for pair in zip(pictures, holes, strict=True)]
+
+        examples: list[Example] = []
+        for number, straight in enumerate(straights):
+            if not (parts := mosaics(holes[number])):
+                continue
+            far = [n for n in (number - rng.randint(3, 6), number + rng.randint(3, 6)) if 0 <= n < len(pictures)]
+            spares = far * rng.chance(0.5) + clip.references[number][: rng.choice((0, 0, 2, 2))]
+            groups = (
+                [Guide(whole[n], n - number, holes[n]) for n in numbers]
+                for numbers in (clip.neighbours[number], spares * (len(clip.neighbours[number]) > 3))
+            )
+            moved = (
+                Compensated.of(pictures[number], guides, whole[number].flows(guides, motion.HALF)) for guides in groups
+            )
+            mosaic, picture = rng.choice(parts), straight.picture
+            cells = torch.from_numpy(assemble(Repair(picture, whole[number], holes[number], *moved), mosaic))
+            planes = straight.luma, straight.chroma, picture.luma, picture.chroma
+            wanted = torch.from_numpy(packed(*(np.ascontiguousarray(mosaic.cut(part)) for part in planes)))
+            starts = [*range(0, cells.shape[2] - PATCH, PATCH), cells.shape[2] - PATCH]
+            for left in rng.sample(starts, min(len(starts), MOST_PATCHES)):
+                if (part := cells[..., left : left + PATCH])[CHANNELS["holes"]].any():
+                    examples.append((part.to(self.dtype, copy=True), wanted[..., left : left + PATCH].half()))
+        return examples
+
+    def cost(self, batch: list[Tensor], step: int) -> Tensor:
+        cells, wanted = batch
+        with self.autocast():
+            errors = self.model.fusion(cells) - wanted
+        holes = cells[:, CHANNELS["holes"]].float()
+        rows = torch.maximum(holes[:, 0::2], holes[:, 1::2])
+        weights = torch.cat([holes, CHROMA_WORTH * rows, CHROMA_WORTH * rows], 1)
+        costs = ((errors.square() + 1e-4).sqrt() + 3 * errors.square()) * weights
+        return 20 * (costs.sum((1, 2, 3)) / (holes.sum((1, 2, 3)) + LEAST_AREA)).mean()

@@ -1,0 +1,138 @@
+"""Training tasks for the aligner and the steadier, which learn from the simulator's known line shifts."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from vstape.simulate.randomness import RandomGenerator
+from vstape.tape.lite import Lite
+from vstape.tape.picture import Guide, Picture
+from vstape.tape.timing import blanking, drift, passes
+from vstape.tape.timing.aligner import Aligner
+from vstape.tape.timing.evidence import Evidence
+from vstape.training.clips import TrainingClip, Truth, training_clip
+from vstape.training.loop import muon
+from vstape.training.replay import Example, Replay
+from vstape.video.lines import Timing
+
+LINES = 224
+FAINTEST_DETAIL = 0.003
+HARM = 2.5
+"""How much more it costs to move a line that was in its place."""
+
+
+def _guides(pictures: list[Picture], numbers: list[int], number: int) -> list[Guide]:
+    return [Guide(pictures[other], other - number) for other in numbers]
+
+
+def aligned(
+    aligner: Aligner, clip: TrainingClip, log: list[tuple[int, Evidence]] | None = None
+) -> tuple[list[Picture], list[blanking.Blanking]]:
+    """A clip as the aligner leaves it. `log` gets each picture's number and evidence, for every pass."""
+    edges = [blanking.find_edges(picture.luma) for picture in clip.pictures]
+    blankings = [
+        blanking.compare(edges if clip.neighbours[n] else [own], n * bool(clip.neighbours[n]))
+        for n, own in enumerate(edges)
+    ]
+    pictures = others = clip.pictures
+    for count in range(3):
+        jobs = {}
+        for n, picture in enumerate(pictures):
+            rough = count and passes.roughness(others[n].timing) > passes.ROUGH
+            if count == 0 or (picture.timing if count == 1 else rough):
+                neighbours, references = (
+                    _guides(others, numbers[n], n) for numbers in (clip.neighbours, clip.references)
+                )
+                jobs[n] = passes.Job(
+                    picture, blankings[n], passes.best_guides(others[n], neighbours, references[:2] if rough else [])
+                )
+        measured = [job.measure(not count) for job in jobs.values()]
+        found = dict(zip(jobs, passes.solved(aligner, list(jobs.values()), measured, not count), strict=True))
+        pictures = [raw.straightened(found[n]) if n in found else pictures[n] for n, raw in enumerate(clip.pictures)]
+        others = others if count else pictures
+        if log is not None:
+            log += zip(jobs, measured, strict=True)
+    return pictures, blankings
+
+
+def _as_captured(truth: Truth) -> tuple[Tensor, Tensor]:
+    """Each captured line's shift, and how much an error in it shows."""
+    detail = np.sqrt(np.square(np.diff(truth.luma)).mean(1)) + FAINTEST_DETAIL
+    weights = detail * np.square(1 - truth.cover.mean(1))
+    lines = Timing(truth.timing.shifts, weights).hopped(-truth.timing.hop)
+    return torch.from_numpy(lines.shifts), torch.from_numpy(lines.stretch)
+
+
+class AlignerTask(Replay[Lite]):
+    batch, capacity, reuse = 12, 20_000, 12
+
+    def optimisers(self) -> list[Optimizer]:
+        return muon(self.model.aligner, self.rate)
+
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        clip = training_clip(self.passages, rng, rng.randint(6, 10), (LINES, rng.choice((256, 320, 448))), (25, 37, 38))
+        log: list[tuple[int, Evidence]] = []
+        with self.autocast():
+            aligned(self.model.aligner, clip, log)
+        truths = [_as_captured(truth) for truth in clip.truths]
+        return [(*map(torch.from_numpy, measured), *truths[number]) for number, measured in log]
+
+    def cost(self, batch: list[Tensor], step: int) -> Tensor:
+        *measured, truth, detail = batch
+        with self.autocast():
+            found = self.model.aligner(Evidence(*(part.numpy(force=True) for part in measured)))
+        errors = torch.stack(found).to(truth) - truth
+        usual = detail.mean(1, keepdim=True) + FAINTEST_DETAIL
+        weights = detail / usual * torch.where(truth == 0, HARM, 1)
+        # A picture's error stops growing once a line is a few pixels out. Raggedness shows more than an offset.
+        costs = torch.log1p(errors.square() / 0.5) + 0.3 * torch.log1p((errors - errors.roll(1, -1)).square() / 0.5)
+        by_round = ((costs * weights).mean(-1) + 0.001).sqrt().mean(-1)
+        return by_round[-1] + 0.4 * by_round[-2] + 0.1 * by_round[0]
+
+
+def _varied(cells: Tensor, rows: Tensor, errors: Tensor, weights: Tensor, rng: RandomGenerator) -> Example:
+    """Mirror and scale a batch's motion, which makes much more of a few clips."""
+    signs, gains = rng.normal(len(cells)).sign(), (rng.normal(len(cells)) * 0.2).exp()
+    flip = rng.chance(0.4)
+    across, down = (factor.to(rows) for factor in (signs * gains, -gains if flip else gains))
+    cells = torch.where(across.view(-1, 1, 1, 1, 1) < 0, cells.flip(-1), cells).float()
+    cells[:, 1:, :2] *= torch.stack([across, down], 1)[:, None, :, None, None]
+    rows[:, :, :3] *= torch.stack([across, down.abs(), down.abs()], 1)[:, None, :, None]
+    errors = errors * across[:, None]
+    return (
+        (cells.flip(-2), rows.flip(-1), errors.flip(-1), weights.flip(-1)) if flip else (cells, rows, errors, weights)
+    )
+
+
+class SteadierTask(Replay[Lite]):
+    """Learns what the model's own aligner leaves."""
+
+    batch, capacity, reuse = 12, 20_000, 16
+
+    def optimisers(self) -> list[Optimizer]:
+        return muon(self.model.steadier, self.rate)
+
+    def examples(self, rng: RandomGenerator) -> list[Example]:
+        clip = training_clip(self.passages, rng, rng.randint(9, 14), (256, rng.choice((448, 512, 640))), (0, 1, 6))
+        pictures, blankings = aligned(self.model.aligner, clip)
+        examples: list[Example] = []
+        for n, (picture, truth) in enumerate(zip(pictures, clip.truths, strict=True)):
+            if passes.may_be_bent(picture.timing, blankings[n]) and clip.neighbours[n]:
+                guides = (_guides(pictures, numbers[n], n) for numbers in (clip.neighbours, clip.references))
+                (cells, rows), (shifts, detail) = drift.gather(picture, *guides), _as_captured(truth)
+                # Other damage hides a small bend, and on a sound picture nothing does.
+                floor = torch.tensor(1e-4 if shifts.any() else 1e-5)
+                examples.append(
+                    (cells.half(), rows, shifts - torch.from_numpy(picture.timing.shifts), detail.square(), floor)
+                )
+        return examples
+
+    def cost(self, batch: list[Tensor], step: int) -> Tensor:
+        cells, rows, errors, weights, floor = batch
+        cells, rows, errors, weights = _varied(cells, rows, errors, weights, RandomGenerator("varied", self.seed, step))
+        bends = torch.cat(self.model.steadier(cells, rows))
+        left = errors - drift.by_line(bends).view(-1, *errors.shape)
+        # About the picture's error in decibels.
+        by_round = 10 * ((weights * left.square() / (1 + left.abs() / 2.5)).mean(-1) + floor).log10().mean(-1)
+        return by_round[-1] + 0.3 * by_round[:-1].sum()

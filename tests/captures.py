@@ -6,8 +6,6 @@ import av
 import numpy as np
 from support import damage, pan
 
-from vstape.render import matroska
-
 
 def capture(
     path,
@@ -27,8 +25,7 @@ def capture(
         video = container.add_stream(
             codec, rate, {"flags": "+ildct+ilme"} if order != "prog" and codec not in ("ffv1", "huffyuv") else {}
         )
-        video.metadata["title"] = matroska.PLACEHOLDER
-        context = video.codec_context
+        context = video.cctx
         context.width, context.height, context.pix_fmt = *size, format
         context.sample_aspect_ratio = aspect
         context.field_order = {"prog": 1, "tff": 2, "bff": 3}[order]
@@ -59,8 +56,6 @@ def capture(
                 container.mux(track.encode(noise))
         for stream in container.streams:
             container.mux(stream.encode(None))
-    if path.suffix == ".mkv":
-        matroska.set_display_shape(path, aspect * size[0] / size[1])
     return path
 
 

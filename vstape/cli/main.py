@@ -2,23 +2,32 @@
 
 import argparse
 import importlib
-import logging
-import os
 import sys
 from pathlib import Path
 
 import vapoursynth as vs
 
 from vstape import api
-from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, whole
+from vstape.cli.interrupt import stop_on_interrupt
+from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, rate, whole
 from vstape.errors import TapeError, one_line
-from vstape.render.presets import PRESETS
+from vstape.render import console
+from vstape.render.presets import FIELD_ORDERS, PRESETS
+
+
+def _source(parser: argparse.ArgumentParser, more: str = "") -> None:
+    parser.add_argument("input", type=Path, help=f"a video file, pictures like scan_%%08d.dpx, or a .vpy script{more}")
+    parser.add_argument("--fps", type=rate, help="the frame rate, such as 18 or 24000/1001, in place of the one found")
+    parser.add_argument("--field-order", choices=FIELD_ORDERS, help="in place of the one that the picture shows")
 
 
 def _restore(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a video file, a .vpy script or a folder of captures")
+    _source(parser, ", or a folder of captures")
     parser.add_argument("output", type=Path, help="a .mkv, .mp4 or .mov file, or a folder")
     parser.add_argument("--codec", choices=PRESETS, help="default: ffv1 for .mkv, x264 for .mp4, prores for .mov")
+    parser.add_argument(
+        "--keep-format", action="store_true", help="in MP4, keep the pixel format and sound; fewer players will play it"
+    )
     parser.add_argument("--start", type=whole, default=0, help="the first frame, counting from 0")
     parser.add_argument("--end", type=whole, help="the last frame")
     parser.add_argument("--scratches", action="store_true", help="also remove film scratches and dirt")
@@ -33,7 +42,7 @@ def _restore(parser: argparse.ArgumentParser) -> None:
 
 
 def _analyze(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a video file or a .vpy script")
+    _source(parser)
     add_filter_options(parser, api.analyze, (*ANALYSIS, "device"))
 
 
@@ -119,12 +128,6 @@ def run(words: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    logging.basicConfig(format="vstape: %(message)s")
-    # File names need not fit the console's encoding.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        sys.exit(run())
-    except KeyboardInterrupt:
-        print("\nvstape: interrupted; the same command carries on from here", file=sys.stderr, flush=True)
-        # An orderly exit would wait for every frame in flight.
-        os._exit(130)
+    console.prepare()
+    stop_on_interrupt()
+    sys.exit(run())

@@ -5,10 +5,13 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 RESTORATION = ("model", "references", "strength", "keep_clean", "show", "stride", "tile", "device", "precision")
 ANALYSIS = ("prompts", "scorer", "clean", "index")
+NTSC_RATES = {"23.976": Fraction(24000, 1001), "29.97": Fraction(30000, 1001), "59.94": Fraction(60000, 1001)}
+FASTEST = 240
 
 
 def whole(text: str) -> int:
@@ -21,6 +24,16 @@ def count(text: str) -> int:
     if not whole(text):
         raise argparse.ArgumentTypeError("it must be at least 1")
     return int(text)
+
+
+def rate(text: str) -> Fraction:
+    try:
+        value = NTSC_RATES.get(text) or Fraction(text)
+    except ValueError, ZeroDivisionError:
+        value = Fraction(0)
+    if not 1 <= value <= FASTEST:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a rate from 1 to {FASTEST}, such as 18 or 24000/1001")
+    return value.limit_denominator(1001)
 
 
 def add_filter_options(parser: argparse.ArgumentParser, function: Callable, names: Sequence[str]) -> None:

@@ -13,12 +13,12 @@ import numpy as np
 import vapoursynth as vs
 
 from vstape import api
-from vstape.cli.analyze import analyse
+from vstape.cli.analyze import analyse, opened
 from vstape.errors import TapeError
-from vstape.files import replacing
+from vstape.files import fitted, replacing
 from vstape.filters.analyze import Verdict
 from vstape.filters.restore.filter import trained_references
-from vstape.render.outputs import check_output
+from vstape.render.outputs import check_output, check_writable
 from vstape.render.stills import still
 
 GAP = 12
@@ -79,14 +79,19 @@ def _write_table(path: Path, name: str, found: list[Passage], rate: Fraction) ->
 
 
 def run(arguments: Namespace) -> None:
-    page = arguments.output or Path(f"{arguments.input.stem}.report.html")
+    page = arguments.output or Path(fitted(arguments.input.stem, ".report.html"))
     if page.suffix.lower() not in (".html", ".htm"):
         raise TapeError(f"cannot write {page.name}; end its name with .html")
     table = page.with_suffix(".csv")
+    named = arguments.input, arguments.model, arguments.index, arguments.scorer.partition("/")[2]
     for path in (page, table):
-        check_output(path, arguments.overwrite, arguments.input)
-    used = trained_references(arguments.model)
-    clip, analysis, verdicts = analyse(arguments)
+        check_output(path, arguments.overwrite, *map(Path, filter(None, named)))
+        check_writable(path)
+    used, source = trained_references(arguments.model), opened(arguments)
+    for path in (page, table):
+        check_output(path, arguments.overwrite, *source.inputs)
+    clip = source.clip
+    analysis, verdicts = analyse(clip, arguments)
     restored, rate = api.restore(clip, analysis, arguments.model, device=arguments.device), clip.fps or Fraction(25)
     damage = excess(verdicts)
     found = passages(damage)

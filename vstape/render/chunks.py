@@ -1,84 +1,141 @@
-"""Making one output file from a recipe, in chunks that survive being killed."""
+"""Making one output file from a recipe, in pieces that survive being killed."""
 
-import shutil
-from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
+from uuid import uuid4
 
 import av
-from filelock import FileLock, Timeout
+import xxhash
 from tqdm import tqdm
 
 from vstape.errors import TapeError
 from vstape.files import replacing
-from vstape.render.encoder import pixel_aspect
-from vstape.render.jobs import Job, Recipe, build, work
-from vstape.render.join import check_sound, join
-from vstape.render.outputs import check_output
+from vstape.render import mask, parts, workers
+from vstape.render.encoder import encode
+from vstape.render.formats import ORIENTATION, properties_of
+from vstape.render.jobs import Built, Job, Piece, Recipe, own_digest
+from vstape.render.outputs import check_output, check_writable, located
 from vstape.render.presets import CONTAINERS
+from vstape.render.reading.script import open_files
+from vstape.render.source import Source, check_unchanged, digest, open_source, stamps
+from vstape.render.writing.join import Joiner
 
 
-def _make(jobs: list[Job], name: str, executor: Executor | None) -> None:
-    left = [job for job in jobs if not job.path.exists()]
-    total, remaining = (sum(len(job.frames) for job in group) for group in (jobs, left))
-    with tqdm(
-        desc=name, total=total, initial=total - remaining, unit="frame", smoothing=0.02, mininterval=1
-    ) as progress:
-        if executor is None:
-            for job in left:
-                work(job, progress.update)
-            return
-        futures = [executor.submit(work, job) for job in left]
-        try:
-            for future in as_completed(futures):
-                progress.update(future.result())
-        finally:
-            for future in futures:
-                future.cancel()
+@dataclass(frozen=True)
+class Settings:
+    """What decides the output beside its frames, and where the work is done."""
+
+    start: int = 0
+    end: int | None = None
+    chunk: int = 1000
+    audio: bool = True
+    devices: Sequence[str] = ()
+    scheduler: str | None = None
+
+    def frames(self, length: int) -> range:
+        frames = range(self.start, length if self.end is None else self.end + 1)
+        if not frames or frames.stop > length:
+            raise TapeError(f"the frames are numbered 0 to {length - 1}; keep --start and --end in order within that")
+        return frames
+
+
+USUAL = Settings()
+
+
+def open_sources(recipe: Recipe) -> dict[str, Source]:
+    sources = {"source": open_source(Path(recipe.source), recipe.rate, recipe.field_order)}
+    if recipe.mask and recipe.restoration is not None and not mask.drawn(Path(recipe.mask)):
+        sources["mask"] = open_source(Path(recipe.mask), field_order="progressive")
+    return sources
+
+
+def _job(recipe: Recipe, sources: dict[str, Source], container: str) -> Job:
+    return Job(
+        uuid4().hex,
+        own_digest(),
+        recipe,
+        {role: source.origin for role, source in sources.items()},
+        stamps([*recipe.models(), *([Path(recipe.mask)] if recipe.mask and "mask" not in sources else [])]),
+        {path: stamp for source in sources.values() for path, stamp in source.footage.items()},
+        properties_of(sources["source"].clip),
+        # Few players heed Matroska's way of saying it.
+        turned=container == "matroska",
+    )
+
+
+def _identity(job: Job, sources: dict[str, Source], built: Built) -> str:
+    clip = built.clip
+    described = [clip.width, clip.height, clip.format.name, clip.fps, len(clip), built.properties]
+    content = [digest(job.settled), *(source.identity for source in sources.values())]
+    return xxhash.xxh3_64_hexdigest(ascii([job.recipe.identity(), described, content]).encode())
+
+
+def _make(built: Built, pieces: list[Piece], total: int, settings: Settings) -> None:
+    name, done = Path(built.job.recipe.source).name, total - sum(len(piece.frames) for piece in pieces)
+    with tqdm(desc=name, total=total, initial=done, unit="frame", smoothing=0.02, mininterval=1) as bar:
+        if settings.scheduler:
+            _cluster().on_cluster(settings.scheduler, list(settings.devices), built.job, pieces, bar.update)
+        elif len(settings.devices) > 1:
+            workers.on_devices(list(settings.devices), built.job, pieces, bar.update)
+        else:
+            workers.here(built, pieces, bar.update)
+
+
+def _cluster() -> ModuleType:
+    try:
+        from vstape.render import cluster
+    except ImportError as error:
+        raise TapeError("--scheduler needs Dask; install vstape with its dask extra") from error
+    return cluster
 
 
 def render(
     recipe: Recipe,
     output: Path,
     overwrite: bool,
-    start: int = 0,
-    end: int | None = None,
-    chunk: int = 1000,
-    audio: bool = True,
-    executor: Executor | None = None,
+    settings: Settings = USUAL,
+    protected: Collection[Path] = (),
+    tell: Callable[[set[Path]], object] = lambda _: None,
 ) -> None:
-    output = output.absolute()
-    check_output(output, overwrite, Path(recipe.source), *([Path(recipe.mask)] if recipe.mask else []))
-    source, clip = build(recipe)
-    frames = range(start, clip.num_frames if end is None else end + 1)
-    if not frames or frames.stop > clip.num_frames:
-        raise TapeError(
-            f"the frames are numbered 0 to {clip.num_frames - 1}; keep --start and --end in order within that"
-        )
-    tags = {key: int(value) for key, value in clip.get_frame(start).props.items() if isinstance(value, int)}
+    """Write `output`, which must not replace a `protected` file. `tell` is given the files that the job reads."""
+    inputs, container = {*recipe.inputs(), *protected}, CONTAINERS[output.suffix.lower()]
+    check_output(output, overwrite, *inputs)
+    check_writable(output)
+    output, sources = located(output), open_sources(recipe)
+    inputs |= (read := {path for source in sources.values() for path in source.inputs})
+    tell(read)
+    check_output(output, overwrite, *inputs)
 
-    folder, container = output.with_name(f"{output.name}.vstape-parts"), CONTAINERS[output.suffix.lower()][0]
-    if audio:
-        check_sound(source, container)
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
+    source, job = sources["source"], _job(recipe, sources, container.name)
+    frames = settings.frames(len(source.clip))
+    built = Built(job, {role: each.clip for role, each in sources.items()}, recipe.device)
+    reframed = recipe.overscan or any(built.properties.get(key) != job.given.get(key) for key in ORIENTATION)
+    with parts.holding(output, inputs) as folder:
+        identity = f"{_identity(job, sources, built)}-{frames.start}"
+        spans = [frames[first : first + settings.chunk] for first in range(0, len(frames), settings.chunk)]
+        pieces = [Piece(span, folder / f"{identity}-{span.start}-{span.stop}.mkv") for span in spans]
+        left = parts.missing(folder, pieces, {role: each.clip for role, each in sources.items() if not each.file})
+        template, whole = folder / "template", folder / "whole"
+        joiner = Joiner(source, container, built.properties, template, reframed, settings.audio, recipe.playable)
         try:
-            stack.enter_context(FileLock(folder / "lock", timeout=0))
-        except Timeout as error:
-            raise TapeError(f"another run is writing {output}; wait for it, or choose another name") from error
-        identity = recipe.identity()
-        pieces = [frames[first : first + chunk] for first in range(0, len(frames), chunk)]
-        jobs = [
-            Job(recipe, piece, tags, folder / f"{identity}-{start}-{piece.start}-{piece.stop}.mkv") for piece in pieces
-        ]
-        try:
-            _make(jobs, source.path.name, executor)
-            with replacing(folder / "whole") as scratch:
-                join([job.path for job in jobs], source, frames, pixel_aspect(tags), scratch, container, audio)
+            # A trial with one blank frame shows before the hours of work whether all this can be written.
+            encode(built.blank, template, recipe.codec, built.properties, lambda: None)
+            for note in joiner.join([template], range(1), folder / "trial"):
+                logging.getLogger("vstape").warning("%s: %s", source.path.name, note)
+            if left:
+                _make(built, left, len(frames), settings)
+            with replacing(whole) as scratch:
+                try:
+                    joiner.join([piece.path for piece in pieces], frames, scratch)
+                finally:
+                    check_unchanged(job.footage)
         except av.FFmpegError as error:
             raise TapeError(
                 f"cannot write {output} ({error.strerror}); fix that, and run the same command again"
             ) from error
-        check_output(output, overwrite)
-        (folder / "whole").replace(output)
-    shutil.rmtree(folder, ignore_errors=True)
+        # A script may have opened more files since it ran.
+        check_output(output, overwrite, *inputs, *open_files())
+        whole.replace(output)

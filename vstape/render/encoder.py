@@ -1,6 +1,6 @@
 """Encoding a clip, with its field order, aspect ratio, colour tags and bit depth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,42 +10,39 @@ import numpy as np
 import vapoursynth as vs
 
 from vstape.errors import TapeError
+from vstape.render.formats import format_name
 from vstape.render.presets import PRESETS
 
-SAMPLINGS = {(0, 0): "444", (1, 0): "422", (1, 1): "420", (2, 0): "411", (2, 2): "410", (0, 1): "440"}
-FIELD_ORDERS = {0: 1, 1: 3, 2: 2}
-"""FFmpeg's field order for each value of _FieldBased."""
-
-
-def _name(form: vs.VideoFormat) -> str:
-    depth = f"{form.bits_per_sample}le" if form.bits_per_sample > 8 else ""
-    if form.color_family == vs.YUV:
-        return f"yuv{SAMPLINGS.get((form.subsampling_w, form.subsampling_h))}p{depth}"
-    return ("gbrp" if form.color_family == vs.RGB else "gray") + depth
-
-
-def storable(clip: vs.VideoNode, codec: str) -> vs.VideoNode:
-    """The clip in the nearest format that a codec takes, which is its own where possible."""
-    form, taken = clip.format, {form.name for form in av.Codec(PRESETS[codec].encoder, "w").video_formats or ()}
-    taken |= {"gbrp"} if "bgr0" in taken else set()
-    bits = min(form.bits_per_sample, 16)
-    shapes = [(form.color_family, form.subsampling_w, form.subsampling_h), (vs.YUV, min(form.subsampling_w, 1), 0)]
-    candidates = (
-        vs.core.query_video_format(family, vs.INTEGER, depth, across, down)
-        for family, across, down in shapes
-        for depth in sorted(range(8, 17), key=lambda depth: (depth < bits, abs(depth - bits)))
-    )
-    target = next(candidate for candidate in candidates if _name(candidate) in taken)
-    if target.id == form.id:
-        return clip
-    matrix = "709" if clip.height > 576 else "170m"
-    return clip.resize.Spline36(
-        format=target.id, matrix_s=matrix if form.color_family == vs.RGB != target.color_family else None
-    )
+FIELD_ORDERS = {0: 1, 1: 5, 2: 4}
+"""FFmpeg's field order for each value of _FieldBased. Its "bt" and "tb" stand for fields that are interleaved."""
+COLOURS = {"colorspace": "_Matrix", "color_primaries": "_Primaries", "color_trc": "_Transfer"}
+UNSPECIFIED = 2
 
 
 def pixel_aspect(tags: dict[str, Any]) -> Fraction | None:
     return Fraction(tags["_SARNum"], tags["_SARDen"]) if tags.get("_SARNum") and tags.get("_SARDen") else None
+
+
+def describe(context: Any, tags: dict[str, Any]) -> None:
+    """Put frame properties into a codec context."""
+    context.field_order = FIELD_ORDERS[tags.get("_FieldBased", 0)]
+    if aspect := pixel_aspect(tags):
+        context.sample_aspect_ratio = aspect
+    for attribute, key in COLOURS.items():
+        setattr(context, attribute, int(tags.get(key, UNSPECIFIED)))
+    context.color_range = int(tags.get("_Range", -1)) + 1
+    context.chroma_sample_location = int(tags.get("_ChromaLocation", -1)) + 1
+
+
+def _options(codec: str, order: int) -> dict[str, str]:
+    options = PRESETS[codec].options.copy()
+    if order and codec == "prores":
+        options["flags"] = "+ildct"
+    if order and codec == "x264":
+        options["flags"] = "+ildct+ilme"
+        # It takes up the frames' own order only once its lookahead is full.
+        options["x264-params"] += ":bff=1" if order == 1 else ":tff=1"
+    return options
 
 
 def _to_av(frame: vs.VideoFrame, name: str) -> av.VideoFrame:
@@ -56,44 +53,44 @@ def _to_av(frame: vs.VideoFrame, name: str) -> av.VideoFrame:
     return result
 
 
-def encode(clip: vs.VideoNode, path: Path, codec: str, tags: dict[str, Any], tick: Callable[[], object]) -> None:
-    """Write a `storable` clip to a Matroska file, described by the frame properties `tags`."""
+def encode(
+    clip: vs.VideoNode,
+    path: Path,
+    codec: str,
+    tags: dict[str, Any],
+    tick: Callable[[], object],
+    frames: Iterable[vs.VideoFrame] | None = None,
+) -> None:
+    """Write a `storable` clip, or some `frames` of it, to a Matroska file described by the frame properties `tags`."""
     if not clip.fps:
         raise TapeError("the clip has no constant frame rate; set one with AssumeFPS")
-    preset, name, order = PRESETS[codec], _name(clip.format), tags.get("_FieldBased", 0)
+    name, order = format_name(clip.format), tags.get("_FieldBased", 0)
     with av.open(path.absolute(), "w", "matroska") as container:
-        stream: Any = container.add_stream(
-            preset.encoder,
-            clip.fps,
-            preset.options | ({"flags": preset.interlaced} if order and preset.interlaced else {}),
-        )
-        context = stream.codec_context
-        context.width, context.height = clip.width, clip.height
+        stream: Any = container.add_stream(PRESETS[codec].encoder, clip.fps, _options(codec, order))
+        context = stream.cctx
+        context.width, context.height, context.thread_type = clip.width, clip.height, "AUTO"
         context.pix_fmt = "bgr0" if (codec, name) == ("ffv1", "gbrp") else name
-        context.field_order, context.thread_type = FIELD_ORDERS[order], "AUTO"
-        if aspect := pixel_aspect(tags):
-            context.sample_aspect_ratio = aspect
-        colours = {"colorspace": "_Matrix", "color_primaries": "_Primaries", "color_trc": "_Transfer"}
-        for attribute, key in colours.items():
-            setattr(context, attribute, int(tags.get(key, 2)))
-        context.color_range = int(tags.get("_Range", -1)) + 1
-        context.chroma_sample_location = int(tags.get("_ChromaLocation", -1)) + 1
+        describe(context, tags)
 
         # Encoders read the field order from each frame, and only a filter can set it there.
         graph = av.filter.Graph()
         entrance = graph.add(
             "buffer", video_size=f"{clip.width}x{clip.height}", pix_fmt=name, time_base=str(1 / clip.fps)
         )
+        aspect = pixel_aspect(tags) or Fraction(0)
         graph.link_nodes(
-            entrance, graph.add("setfield", ("prog", "bff", "tff")[order]), graph.add("buffersink")
+            entrance,
+            graph.add("setfield", ("prog", "bff", "tff")[order]),
+            graph.add("setsar", sar=str(aspect), max=str(max(aspect.as_integer_ratio()))),
+            graph.add("buffersink"),
         ).configure()
-        for number, frame in enumerate(clip.frames(close=True)):
+        for number, frame in enumerate(clip.frames(close=True) if frames is None else frames):
             picture = _to_av(frame, name)
             picture.pts = number
             graph.vpush(picture)
             picture = graph.vpull()
-            for attribute in (*colours, "color_range"):
+            for attribute in (*COLOURS, "color_range"):
                 setattr(picture, attribute, getattr(context, attribute))
             container.mux(stream.encode(picture))
             tick()
-        container.mux(stream.encode(None))
+        container.mux(stream.drain())

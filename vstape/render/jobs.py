@@ -1,28 +1,40 @@
-"""The one job that every kind of worker runs: make a chunk of the output."""
+"""The one job that every kind of worker runs: make a piece of the output."""
 
-import json
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
+from fractions import Fraction
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import vapoursynth as vs
-import xxhash
 
 from vstape import api
-from vstape.files import replacing
-from vstape.render.encoder import encode, storable
-from vstape.render.source import Source, open_source, stamp
+from vstape.errors import TapeError
+from vstape.files import cache_folder, replacing
+from vstape.render import mask
+from vstape.render.encoder import encode
+from vstape.render.formats import properties_of, stand_in, storable, upright
+from vstape.render.pixels import Witness
+from vstape.render.reading.capture import Capture
+from vstape.render.source import Script, Stamps, check_unchanged, digest
 
-DEVICE = "VSTAPE_WORKER_DEVICE"
+LIBRARIES = (
+    "av",
+    "numpy",
+    "open-clip-torch",
+    "opencv-python-headless",
+    "torch",
+    "vapoursynth",
+    "vapoursynth-bestsource",
+)
+"""Another release of these may give other pixels."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything that decides the output's frames. Paths are absolute, since workers run elsewhere."""
+    """What was asked for. Paths are absolute, since workers run elsewhere."""
 
     source: str
     codec: str
@@ -33,58 +45,109 @@ class Recipe:
     scratches: bool = False
     overscan: bool = False
     damage: int | None = None
+    rate: Fraction | None = None
+    field_order: str | None = None
+    playable: bool = False
+    """8-bit 4:2:0 with AAC."""
+
+    def models(self) -> list[Path]:
+        """The files of weights that it names."""
+        model, scorer = (self.restoration or {}).get("model"), self.analysis.get("scorer", "").partition("/")[2]
+        paper = cache_folder() / "models" / "checkpoint.pth"
+        paths = (paper if name == "paper" else Path(name) for name in (model, scorer) if name)
+        return [path for path in paths if path.is_absolute() and path.is_file()]
+
+    def inputs(self) -> list[Path]:
+        """The files that it names."""
+        return [*self.models(), *(Path(name) for name in (self.source, self.mask, self.analysis.get("index")) if name)]
 
     def identity(self) -> str:
-        """Changes when a chunk made earlier would no longer fit."""
-        model = (self.restoration or {}).get("model")
-        files = [stamp(Path(name)) for name in (self.source, self.mask, model) if name and Path(name).is_file()]
-        settings = asdict(self) | {"device": None}
-        return xxhash.xxh3_64_hexdigest(json.dumps([version("vstape"), files, settings]).encode())
+        """Changes with the settings and the code."""
+        settings = asdict(self) | {"source": None, "device": None, "mask": bool(self.mask)}
+        return ascii([settings, own_digest(), *map(version, LIBRARIES)])
 
-    def __hash__(self) -> int:
-        return hash(self.identity())
+
+@cache
+def own_digest() -> str:
+    """Of vstape's code and packaged weights."""
+    package = Path(__file__).parents[1]
+    return digest(sorted(path for path in package.rglob("*") if path.suffix in (".py", ".safetensors")))
 
 
 class Job(NamedTuple):
+    """What a worker needs in order to build the very clip that the command did."""
+
+    token: str
+    """Tells this run from every other."""
+    code: str
+    """See `own_digest`."""
     recipe: Recipe
+    origins: dict[str, Capture | Script]
+    """Of the source, and of a mask that is not a still picture."""
+    settled: Stamps
+    """Files that are read when the clip is built."""
+    footage: Stamps
+    """Files that are read for as long as it runs."""
+    given: dict[str, int]
+    """The source's frame properties."""
+    turned: bool
+    """Whether rotation goes into the pixels."""
+
+
+class Piece(NamedTuple):
     frames: range
-    tags: dict[str, int]
-    """The first frame's properties. Every chunk is described by them, so that they can be joined."""
     path: Path
 
 
-def _mask(path: str) -> vs.VideoNode:
-    clip = open_source(Path(path)).clip
-    if clip.format.color_family == vs.GRAY and clip.get_frame(0).props.get("_Range", 1):
-        return clip
-    # Black in limited-range video is 16, and must become 0.
-    return clip.resize.Point(
-        format=vs.GRAY8, range_s="full", matrix_s="709" if clip.format.color_family == vs.RGB else None
-    )
+class Built:
+    """A job's clip."""
 
+    def __init__(self, job: Job, clips: dict[str, vs.VideoNode], device: str) -> None:
+        self.job, self._witness, recipe = job, Witness(), job.recipe
+        # A file's identity covers its pixels. What a script makes can be known only by looking.
+        clips = {
+            role: self._witness.watch(role, clip) if isinstance(job.origins[role], Script) else clip
+            for role, clip in clips.items()
+        }
+        clip = api.overscan(clips["source"], device=device) if recipe.overscan else clips["source"]
+        if recipe.restoration is not None:
+            area = mask.filmed(clips["mask"]) if "mask" in clips else recipe.mask and mask.drawn(Path(recipe.mask))
+            analysis = api.analyze(clip, device=device, **recipe.analysis)
+            clip = api.restore(clip, analysis, mask=area or None, device=device, **recipe.restoration)
+        if recipe.scratches:
+            clip = api.descratch(clip, api.scratch_mask(clip, device=device))
+        if recipe.damage is not None:
+            from vstape.filters.degrade import degrade
 
-@lru_cache(1)
-def build(recipe: Recipe) -> tuple[Source, vs.VideoNode]:
-    """The source, and the clip to encode."""
-    source, device = open_source(Path(recipe.source)), os.environ.get(DEVICE, recipe.device)
-    clip = api.overscan(source.clip, device=device) if recipe.overscan else source.clip
-    if recipe.restoration is not None:
-        analysis = api.analyze(clip, device=device, **recipe.analysis)
-        clip = api.restore(
-            clip, analysis, mask=_mask(recipe.mask) if recipe.mask else None, device=device, **recipe.restoration
+            clip = degrade(clip, recipe.damage)
+        self.clip, self.blank = (
+            storable(upright(each, job.given) if job.turned else each, job.given, recipe.codec, recipe.playable)
+            for each in (clip, stand_in(clip, job.given))
         )
-    if recipe.scratches:
-        clip = api.descratch(clip, api.scratch_mask(clip, device=device))
-    if recipe.damage is not None:
-        from vstape.filters.degrade import degrade
+        self.properties = properties_of(self.blank)
+        """The same for every piece, so that they can be joined."""
+        check_unchanged(job.settled)
 
-        clip = degrade(clip, recipe.damage)
-    return source, storable(clip, recipe.codec)
+    def make(self, piece: Piece, tick: Callable[[], object], frames: Iterable[vs.VideoFrame] | None = None) -> None:
+        """Make a piece, whole or not at all."""
+        clip = self.clip[piece.frames.start : piece.frames.stop]
+        with replacing(piece.path) as scratch:
+            try:
+                encode(clip, scratch, self.job.recipe.codec, self.properties, tick, frames)
+            finally:
+                # This is also the true cause of whatever a decoder makes of a file that is being replaced.
+                check_unchanged(self.job.footage)
+            self._witness.record(piece.path)
 
 
-def work(job: Job, tick: Callable[[], object] = lambda: None) -> int:
-    """Make a chunk, whole or not at all, and return its length."""
-    clip = build(job.recipe)[1][job.frames.start : job.frames.stop]
-    with replacing(job.path) as scratch:
-        encode(clip, scratch, job.recipe.codec, job.tags, tick)
-    return len(job.frames)
+_built: dict[str, Built] = {}
+
+
+def work(job: Job, piece: Piece, device: str, sharing: int, tell: Callable[[int], object]) -> None:
+    """Make a piece in a process that serves only this job, and has the cores with `sharing` - 1 others."""
+    if job.token not in _built:
+        if own_digest() != job.code:
+            raise TapeError("a worker has another version of vstape; install the same one everywhere, and run again")
+        vs.core.num_threads = -(-vs.core.num_threads // sharing)
+        _built[job.token] = Built(job, {role: origin.clip() for role, origin in job.origins.items()}, device)
+    _built[job.token].make(piece, lambda: tell(1))

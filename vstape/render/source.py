@@ -1,95 +1,117 @@
-"""Opening a video file or a VapourSynth script as a clip."""
+"""Opening a video file, numbered pictures or a VapourSynth script as a clip."""
 
-import contextlib
-import logging
-import runpy
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import vapoursynth as vs
 import xxhash
 
 from vstape.errors import TapeError
-from vstape.files import cache_folder
+from vstape.files import STILLS, VIDEOS, cache_folder
+from vstape.render.presets import FIELD_ORDERS
+from vstape.render.reading import script
+from vstape.render.reading.capture import Capture, Opened, field_order_of, open_capture
+from vstape.render.reading.media import Media
+
+INDEXES = (".tapeindex", ".bsindex", ".ffindex", ".lwi")
+"""Files that change as a script runs."""
+
+type Stamps = dict[Path, tuple[int, int] | None]
+
+
+def stamps(paths: Iterable[Path]) -> Stamps:
+    statuses = {path: path.stat() if path.exists() else None for path in paths}
+    return {path: status and (status.st_size, status.st_mtime_ns) for path, status in statuses.items()}
+
+
+def check_unchanged(known: Stamps) -> None:
+    for path, stamp in stamps(known).items():
+        if stamp != known[path]:
+            raise TapeError(f"{path} changed during the job; run the same command again")
+
+
+@dataclass(frozen=True)
+class Script:
+    """What it takes to make a script's clip again in another process."""
+
+    path: Path
+    text: bytes
+    imported: Stamps
+    """What it read as it ran, which must still be the same."""
+    field_order: int
+
+    def clip(self) -> vs.VideoNode:
+        clip = script.run(self.path, self.text).clip
+        check_unchanged(self.imported)
+        return clip.std.SetFieldBased(self.field_order)
 
 
 class Source(NamedTuple):
     path: Path
     clip: vs.VideoNode
-    start: Fraction | None
-    """When the first frame is shown, on the file's own clock. None for a script."""
-    sounds: list[vs.AudioNode]
+    origin: Capture | Script
+    identity: str
+    """Changes with the content of a file, or with the text of a script and of what it imports."""
+    inputs: set[Path]
+    """Every file that it may read."""
+    footage: Stamps
+    """The files that frames still come from."""
+    file: Opened | None = None
+    sounds: tuple[vs.AudioNode, ...] = ()
     """A script's audio outputs."""
 
 
-def stamp(path: Path) -> str:
-    """Changes whenever a file is replaced or edited."""
-    status = path.stat()
-    return xxhash.xxh3_64_hexdigest(ascii((path.resolve(), status.st_size, status.st_mtime_ns)).encode())
+def digest(paths: Iterable[Path]) -> str:
+    """Of the files' content."""
+    hashed = xxhash.xxh3_128()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                hashed.update(block)
+    return hashed.hexdigest()
 
 
-def _script(path: Path) -> Source:
-    vs.clear_outputs()
-    try:
-        with contextlib.chdir(path.parent):
-            runpy.run_path(str(path), run_name="__vapoursynth__")
-    except Exception as error:
-        line = getattr(error, "lineno", None)
-        trace = error.__traceback__
-        while trace:
-            line, trace = trace.tb_lineno if trace.tb_frame.f_code.co_filename == str(path) else line, trace.tb_next
-        place = f" at line {line}" if line else ""
-        raise TapeError(
-            f"{path} failed{place} ({type(error).__name__}: {error}); fix the script, and save it as UTF-8"
-        ) from error
-    outputs = dict(vs.get_outputs())
-    vs.clear_outputs()
-    if not isinstance(video := outputs.get(0), vs.VideoOutputTuple):
-        raise TapeError(f"{path} has no video at output 0; end it with clip.set_output()")
-    return Source(path, video.clip, None, [output for output in outputs.values() if isinstance(output, vs.AudioNode)])
+def _is_users(path: Path) -> bool:
+    others = sys.prefix, sys.base_prefix, cache_folder(), Path(__file__).parents[1], "/proc", "/sys"
+    return path.suffix not in INDEXES and not any(map(path.is_relative_to, others))
 
 
-def _file(path: Path) -> Source:
-    try:
-        with av.open(path) as container:
-            if not container.streams.video:
-                raise TapeError(f"{path} has no video stream; give a video file or a .vpy script")
-            first = next(container.decode(video=0))
-            start = (first.pts or 0) * Fraction(first.time_base or 0)
-            promised = (container.duration or 0) / av.time_base
-        # BestSource would otherwise write its index beside the capture.
-        folder = cache_folder() / "sources"
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        options: dict = {
-            "cachemode": 3 if folder.is_dir() else 0,
-            "cachepath": str(folder / stamp(path)),
-            "apply_rotation": 0,
-        }
-        clip = vs.core.bs.VideoSource(str(path), rff=True, **options)
-        # At a constant rate each dropped frame is filled with a repeat, which keeps the sound in step. That needs a
-        # time on every frame, which MPEG program streams lack.
-        with contextlib.suppress(vs.Error):
-            steady = vs.core.bs.VideoSource(
-                str(path), fpsnum=clip.fps.numerator, fpsden=clip.fps.denominator, **options
-            )
-            if steady.num_frames != clip.num_frames and steady.get_frame(0):
-                clip = steady
-    except (av.FFmpegError, vs.Error, StopIteration) as error:
-        reason = getattr(error, "strerror", None) or str(error) or "no frame can be decoded"
-        raise TapeError(f"cannot read {path} ({reason}); give a video file or a .vpy script") from error
-    if (found := float(clip.num_frames / clip.fps)) < 0.98 * promised - 0.2:
-        logging.getLogger("vstape").warning(
-            "%s holds %.1f s of picture out of %.1f s, and may be cut short", path, found, promised
-        )
-    return Source(path, clip, start, [])
+def _script(path: Path, field_order: int | None) -> Source:
+    text = path.read_bytes()
+    ran = script.run(path, text)
+    inputs = ran.read | ran.held | ran.named
+    footage = {file for file in inputs if file in ran.held or file.suffix.lower() in VIDEOS | STILLS}
+    imported = sorted(filter(_is_users, ran.read - footage - {path}))
+    known = stamps(imported), stamps(filter(_is_users, footage))
+    if not ran.clip.format or not ran.clip.width:
+        raise TapeError(f"{path} gives a variable format or size; make it constant with resize")
+    origin = Script(path, text, known[0], field_order_of(ran.clip) if field_order is None else field_order)
+    identity = f"{xxhash.xxh3_128_hexdigest(text)} {digest(imported)} {origin.field_order}"
+    clip = ran.clip.std.SetFieldBased(origin.field_order)
+    return Source(path, clip, origin, identity, inputs | {path}, known[1], sounds=tuple(ran.sounds))
 
 
-def open_source(path: Path) -> Source:
+def _file(media: Media, rate: Fraction | None, field_order: int | None) -> Source:
+    footage = stamps(media.files())
+    opened = open_capture(media, rate, field_order)
+    capture = opened.capture
+    identity = f"{capture.digest} {capture.rate} {capture.field_order} {xxhash.xxh3_128_hexdigest(capture.order)}"
+    return Source(media.path, opened.clip, capture, identity, set(footage), footage, opened)
+
+
+def is_script(path: Path) -> bool:
+    return path.suffix.lower() == script.SUFFIX
+
+
+def open_source(path: Path, rate: Fraction | None = None, field_order: str | None = None) -> Source:
     # An absolute path cannot be taken for an option or a URL.
-    path = path.absolute()
-    if not path.is_file():
-        raise TapeError(f"there is no file at {path}; check the name")
-    return _script(path) if path.suffix.lower() == ".vpy" else _file(path)
+    media, order = Media.at(path.absolute()), FIELD_ORDERS[field_order] if field_order else None
+    if not is_script(path):
+        return _file(media, rate, order)
+    if rate:
+        raise TapeError("--fps does not apply to a script; set the rate in it with AssumeFPS")
+    return _script(media.path, order)

@@ -1,49 +1,70 @@
-"""Where chunk jobs run: in this process, in one process for each listed device, or on a Dask cluster."""
+"""Where pieces are made: in this process, or in one process for each listed device."""
 
-import multiprocessing
-import os
-import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+import logging
+import queue
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import islice
 
 import vapoursynth as vs
 
-from vstape.errors import TapeError
-from vstape.render.jobs import DEVICE
+from vstape.render.jobs import Built, Job, Piece, work
+from vstape.render.process import DiedError, Process
+
+ATTEMPTS = 3
+"""How often a piece may kill its worker."""
+
+type Progress = Callable[[int], object]
 
 
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def here(built: Built, pieces: list[Piece], progress: Progress) -> None:
+    """One stream of frames runs through all pieces, so that filters keep working while a piece is closed."""
+    clips = [built.clip[piece.frames.start : piece.frames.stop] for piece in pieces]
+    frames = vs.core.std.Splice(clips).frames(close=True)
+    for piece in pieces:
+        built.make(piece, lambda: progress(1), islice(frames, len(piece.frames)))
 
 
-def _claim(devices: Any, processes: int) -> None:
-    os.environ[DEVICE] = device = devices.get()
-    if device == "cpu":
-        vs.core.num_threads = -(-vs.core.num_threads // processes)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+def persist(process: Process, job: Job, piece: Piece, device: str, sharing: int, progress: Progress) -> None:
+    """Have a process make a piece, and another if that one dies."""
+    told = 0
 
+    def listen(count: int) -> None:
+        nonlocal told
+        told += count
+        progress(count)
 
-@contextmanager
-def workers(device: str, scheduler: str | None) -> Iterator[Executor | None]:
-    """Yield an executor, or None to work in this process."""
-    devices = [name.strip() for name in device.split(",")]
-    if scheduler:
+    for attempt in range(1, ATTEMPTS + 1):
         try:
-            from distributed import Client
-        except ImportError as error:
-            raise TapeError("--scheduler needs Dask; install vstape with its dask extra") from error
-        with Client(scheduler) as client:
-            yield client.get_executor(pure=False)
-    elif len(devices) > 1:
-        context = multiprocessing.get_context("spawn")
-        unclaimed = context.SimpleQueue()
-        for name in devices:
-            unclaimed.put(name)
-        with ProcessPoolExecutor(len(devices), context, _claim, (unclaimed, len(devices))) as pool:
-            yield pool
-    else:
-        yield None
+            process.call(work, job, piece, device, sharing, listen=listen)
+            return
+        except DiedError:
+            if attempt == ATTEMPTS or process.dismissed:
+                raise
+            listen(-told)
+            logging.getLogger("vstape").warning("a worker died, so its piece is made again")
+
+
+def on_devices(devices: list[str], job: Job, pieces: list[Piece], progress: Progress) -> None:
+    waiting, processes = queue.Queue[Piece](), [Process() for _ in devices]
+    for piece in pieces:
+        waiting.put(piece)
+    waiting.shutdown()
+
+    def serve(process: Process, device: str) -> None:
+        try:
+            while True:
+                persist(process, job, waiting.get(), device, len(devices) if device == "cpu" else 1, progress)
+        except queue.ShutDown:
+            pass
+        finally:
+            process.close()
+
+    with ThreadPoolExecutor(len(devices)) as threads:
+        try:
+            for future in as_completed(threads.submit(serve, *each) for each in zip(processes, devices, strict=True)):
+                future.result()
+        finally:
+            waiting.shutdown(immediate=True)
+            for process in processes:
+                process.dismiss()

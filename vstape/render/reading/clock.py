@@ -30,6 +30,8 @@ class Run(NamedTuple):
     """The positions of its first and last packet."""
     start: float
     end: float
+    decoded: tuple[float, float]
+    """When its first and last packet are decoded. A picture may be shown on the far side of a gap."""
 
 
 def running_median(values: NDArray, reach: int) -> NDArray:
@@ -65,7 +67,8 @@ def _runs(packets: NDArray, steps: tuple[float, float]) -> list[Run]:
         starts, positions = shown(packets[part]), packets["position"][part]
         start = np.nanmin(starts)
         end = max(np.nanmax(starts + durations[part]), start + durations[part].sum())
-        runs.append(Run(part, positions[0], positions[-1], start, end))
+        decoded = np.nanmin(times[part]), np.nanmax(times[part])
+        runs.append(Run(part, positions[0], positions[-1], start, end, decoded))
     return runs
 
 
@@ -74,11 +77,13 @@ def _recordings(pictures: list[Run], sounds: list[Run]) -> list[Run]:
     united = pictures[:1]
     for run in pictures[1:]:
         last = united[-1]
-        if run.start > last.end and any(
-            sound.first < last.last and sound.last > run.first and sound.start < last.end and sound.end > run.start
+        ended, resumed = last.decoded[1], run.decoded[0]
+        if resumed > ended and any(
+            sound.first < run.first and sound.last > last.last and sound.start < ended and sound.end > resumed
             for sound in sounds
         ):
-            united[-1] = last._replace(packets=slice(last.packets.start, run.packets.stop), last=run.last, end=run.end)
+            packets, decoded = slice(last.packets.start, run.packets.stop), (last.decoded[0], run.decoded[1])
+            united[-1] = Run(packets, last.first, run.last, last.start, run.end, decoded)
         else:
             united.append(run)
     return united

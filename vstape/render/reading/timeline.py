@@ -92,7 +92,10 @@ def _period(steps: NDArray) -> float:
     window = min(WINDOW, len(steps))
     means = np.convolve(steps, np.full(window, 1 / window), "valid")
     fastest = np.quantile(means, FASTEST_SHARE, method="lower")
-    return float(means[means < fastest * (1 + 1 / window)].mean())
+    means = means[means < fastest * (1 + 1 / window)]
+    # Where most agree, as in telecine, the others are no jitter that averages out.
+    agreeing = abs(means / np.median(means) - 1) < 0.01
+    return float(means[agreeing].mean() if agreeing.mean() > 0.8 else means.mean())
 
 
 def nominal_rate(times: NDArray, claimed: Sequence[Fraction], tick: Fraction) -> Fraction:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -27,6 +27,18 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("VSTAPE_CACHE") or user_cache_path("vstape", appauthor=False)).expanduser()
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """Of the files' content."""
+    from xxhash import xxh3_128
+
+    hashed = xxh3_128()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                hashed.update(block)
+    return hashed.hexdigest()
 
 
 def fitted(stem: str, ending: str) -> str:

@@ -17,7 +17,7 @@ from vstape.runtime.devices import choose_devices, choose_dtype, device_for
 from vstape.runtime.throttle import Throttle
 from vstape.tape.analysis import verdicts
 from vstape.tape.analysis.describer import BATCH, Describer, Stored
-from vstape.tape.analysis.index import Index, default_path
+from vstape.tape.analysis.index import Index, default_path, earlier_paths
 from vstape.tape.analysis.scorer import PROMPTS, Scorer
 
 BLOCK = 4 * BATCH
@@ -81,8 +81,10 @@ def analysed(
 
     devices = choose_devices(device)
     throttle = Throttle(clip.width * clip.height)
-    path = default_path(f"{clip.width}x{clip.height}-{clip.format.name}-{length}") if index is None else Path(index)
-    store = Index(path, lambda message: vs.core.log_message(vs.MESSAGE_TYPE_WARNING, f"vstape: {message}"))
+    # Not the length, so that a trim finds the same file.
+    kind = f"{clip.width}x{clip.height}-{clip.format.name}"
+    path, earlier = (default_path(kind), earlier_paths(kind)) if index is None else (Path(index), [])
+    store = Index(path, lambda message: vs.core.log_message(vs.MESSAGE_TYPE_WARNING, f"vstape: {message}"), earlier)
     describer = Describer(Scorer(scorer, choose_dtype("auto", devices[0])), texts, store)
 
     def describe(batch: int, _: list[vs.VideoFrame]) -> Step:

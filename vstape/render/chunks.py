@@ -12,7 +12,7 @@ import xxhash
 from tqdm import tqdm
 
 from vstape.errors import TapeError
-from vstape.files import replacing
+from vstape.files import digest, replacing
 from vstape.render import mask, parts, workers
 from vstape.render.encoder import encode
 from vstape.render.formats import ORIENTATION, properties_of
@@ -20,7 +20,7 @@ from vstape.render.jobs import Built, Job, Piece, Recipe, own_digest
 from vstape.render.outputs import check_output, check_writable, located
 from vstape.render.presets import CONTAINERS
 from vstape.render.reading.script import open_files
-from vstape.render.source import Source, check_unchanged, digest, open_source, stamps
+from vstape.render.source import Source, check_unchanged, open_source, stamps
 from vstape.render.writing.join import Joiner
 
 

@@ -12,13 +12,13 @@ import vapoursynth as vs
 
 from vstape import api
 from vstape.errors import TapeError
-from vstape.files import cache_folder, replacing
+from vstape.files import cache_folder, digest, replacing
 from vstape.render import mask
 from vstape.render.encoder import encode
 from vstape.render.formats import properties_of, stand_in, storable, upright
 from vstape.render.pixels import Witness
 from vstape.render.reading.capture import Capture
-from vstape.render.source import Script, Stamps, check_unchanged, digest
+from vstape.render.source import Script, Stamps, check_unchanged
 
 LIBRARIES = (
     "av",

@@ -11,7 +11,7 @@ import vapoursynth as vs
 import xxhash
 
 from vstape.errors import TapeError
-from vstape.files import STILLS, VIDEOS, cache_folder
+from vstape.files import STILLS, VIDEOS, cache_folder, digest
 from vstape.render.presets import FIELD_ORDERS
 from vstape.render.reading import script
 from vstape.render.reading.capture import Capture, Opened, field_order_of, open_capture
@@ -63,16 +63,6 @@ class Source(NamedTuple):
     file: Opened | None = None
     sounds: tuple[vs.AudioNode, ...] = ()
     """A script's audio outputs."""
-
-
-def digest(paths: Iterable[Path]) -> str:
-    """Of the files' content."""
-    hashed = xxhash.xxh3_128()
-    for path in paths:
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                hashed.update(block)
-    return hashed.hexdigest()
 
 
 def _is_users(path: Path) -> bool:

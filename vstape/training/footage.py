@@ -11,11 +11,12 @@ from PIL import Image
 from torch import Tensor
 
 from vstape.errors import TapeError
-from vstape.files import VIDEOS
+from vstape.files import STILLS, VIDEOS
 from vstape.video.colour import rgb_to_yuv
 from vstape.video.levels import to_bytes
 
-STILLS = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"})
+DEEP_GREYS = {"I": 65535, "F": 1}
+"""White in each of Pillow's modes."""
 PASSAGE = 64
 """Frames kept together from a clip."""
 MOST_PASSAGES = 60
@@ -55,6 +56,13 @@ def _stored(picture: Image.Image, short_side: int | None) -> Tensor:
     )
 
 
+def _eight_bit(picture: Image.Image) -> Image.Image:
+    """Pillow narrows deep colour as it reads, but would clip deep grey."""
+    if white := DEEP_GREYS.get(picture.mode.partition(";")[0]):
+        picture = Image.fromarray((np.asarray(picture) / white * 255).round().clip(0, 255).astype(np.uint8))
+    return picture.convert("RGB")
+
+
 def _length(path: Path) -> int:
     return int(cv2.VideoCapture(str(path.absolute())).get(cv2.CAP_PROP_FRAME_COUNT))
 
@@ -85,7 +93,7 @@ def read(files: list[Path]) -> list[Tensor]:
     for path in _spread([path for path in files if path.suffix.lower() in STILLS], MOST_STILLS):
         try:
             with Image.open(path) as picture:
-                passages.append(_stored(picture.convert("RGB"), 640)[None])
+                passages.append(_stored(_eight_bit(picture), 640)[None])
         except OSError as error:
             raise TapeError(f"cannot read {path}; move it out of the folder") from error
     return passages

@@ -46,18 +46,26 @@ class Describer:
         self._damage: NDArray | None = None
         self._lock = threading.Lock()
 
-    def _entries(self, names: list[list[bytes]], make: Callable[[list[int]], list[bytes]]) -> list[bytes]:
-        """The entry under the first known of each list of keys. `make` gives those at the positions that have none."""
-        known = self.index.get([key for group in names for key in group])
-        if missing := {group[0]: at for at, group in enumerate(names) if not known.keys() & group}:
-            fresh = dict(zip(missing, make(list(missing.values())), strict=True))
+    def _entries(self, names: list[list[bytes]], make: Callable[[dict[int, bytes | None]], list[bytes]]) -> list[bytes]:
+        """The entry under the first of each list of keys.
+
+        `make` gives those that are missing, from their positions and what is stored under any of their other keys.
+        """
+        known = self.index.get([group[0] for group in names])
+        if missing := {group[0]: at for at, group in enumerate(names) if group[0] not in known}:
+            old: dict[int, bytes | None] = dict.fromkeys(missing.values())
+            for index in (self.index, *self.index.earlier):
+                if unknown := [at for at, entry in old.items() if not entry]:
+                    found = index.get([key for at in unknown for key in names[at]])
+                    old |= {at: next((found[key] for key in names[at] if key in found), None) for at in unknown}
+            fresh = dict(zip(missing, make(old), strict=True))
             self.index.put(fresh)
             known |= fresh
-        return [next(known[key] for key in group if key in known) for group in names]
+        return [known[group[0]] for group in names]
 
     def _direction(self, device: torch.device) -> NDArray:
-        def make(_: list[int]) -> list[bytes]:
-            return [self.scorer.embed_prompts(self.prompts, device).astype("<f4").tobytes()]
+        def make(old: dict[int, bytes | None]) -> list[bytes]:
+            return [old[0] or self.scorer.embed_prompts(self.prompts, device).astype("<f4").tobytes()]
 
         with self._lock:
             if self._damage is None:
@@ -70,15 +78,22 @@ class Describer:
         damage = self._direction(device)
         layout = np.dtype(_layout(len(damage)))
 
-        def make(positions: list[int]) -> list[bytes]:
-            fresh, crops = np.empty(len(positions), layout), []
-            for record, frame in zip(fresh, (frames[at] for at in positions), strict=True):
-                picture = frame.format.decode(frame.planes, "yuv")
-                record["lines"], record["thumbnail"] = lines.statistics(picture), thumbnail(picture)
-                crops.append(self.scorer.crop(picture, frame.format.matrix, device))
-            # Always a full batch, so that a frame's features do not depend on which others were known.
-            batch = np.stack(crops + crops[:1] * (BATCH - len(crops)))
-            fresh["features"] = self.scorer.embed(batch, device)[: len(crops)]
+        def make(old: dict[int, bytes | None]) -> list[bytes]:
+            fresh, crops = np.empty(len(old), layout), {}
+            for row, (at, entry) in enumerate(old.items()):
+                frame = frames[at]
+                if entry:
+                    fresh[row] = np.frombuffer(entry, layout)[0]
+                # Recipe 1 read 4:2:0 by the field order of the moment, so only its features can be trusted.
+                if not entry or frame.format.cell[0] > 1:
+                    picture = frame.format.decode(frame.planes, "yuv")
+                    fresh["lines"][row], fresh["thumbnail"][row] = lines.statistics(picture), thumbnail(picture)
+                if not entry:
+                    crops[row] = self.scorer.crop(picture, frame.format.matrix, device)
+            if batch := list(crops.values()):
+                # Always a full batch, so that a frame's features do not depend on which others were known.
+                features = self.scorer.embed(np.stack(batch + batch[:1] * (BATCH - len(batch))), device)
+                fresh["features"][list(crops)] = features[: len(batch)]
             return [record.tobytes() for record in fresh]
 
         names = [keys.for_frame(self.scorer.identity, *frame) for frame in frames]

@@ -36,11 +36,18 @@ def default_path(clip: str) -> Path:
     return default_folder() / f"{clip}{SUFFIX}"
 
 
+def earlier_paths(clip: str) -> list[Path]:
+    """The first release put the clip's length in the name too."""
+    return sorted(default_folder().glob(f"{clip}-*{SUFFIX}"))
+
+
 class Index:
     """A cache: when it cannot be read or written, `warn` is told once and the caller carries on without it."""
 
-    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, warn: Callable[[str], None], earlier: Sequence[Path] = ()) -> None:
         self.path, self._warn = path.expanduser().absolute(), warn
+        self.earlier = [Index(other, warn) for other in earlier]
+        """Other files that may know what this one does not."""
         self._warned = False
         if self.path.is_dir():
             raise TapeError(f"index {self.path} is a folder; give the path of a file")

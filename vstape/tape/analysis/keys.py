@@ -1,6 +1,7 @@
 """The keys of index entries. An entry is written under the first of its keys, and found under any."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -24,18 +25,31 @@ FIRST_RECIPE_SD_LINES = 576
 """Recipe 1 took any taller untagged frame for BT.709."""
 
 
-def _keys(scorer: str, content: bytes, first_content: bytes) -> list[bytes]:
-    prefixes = [f"1 ({scorer}, {kind!r}, torch.{precision}) " for kind, precision in FIRST_RECIPE_MAKERS]
-    texts = [f"{RECIPE} ({scorer}) ".encode() + content, *(prefix.encode() + first_content for prefix in prefixes)]
+class Identity(NamedTuple):
+    """Everything about a scorer that its features depend on. Device and precision change them too little to count."""
+
+    current: str
+    first: str
+    """Recipe 1 knew a file by its name and date."""
+
+
+def _keys(scorer: Identity, content: bytes, first_content: bytes) -> list[bytes]:
+    prefixes = [f"1 ({scorer.first}, {kind!r}, torch.{precision}) " for kind, precision in FIRST_RECIPE_MAKERS]
+    texts = [
+        f"{RECIPE} ({scorer.current}) ".encode() + content,
+        *(prefix.encode() + first_content for prefix in prefixes),
+    ]
     return list(map(xxhash.xxh3_128_digest, texts))
 
 
-def for_prompts(scorer: str, prompts: Sequence[str]) -> list[bytes]:
+def for_prompts(scorer: Identity, prompts: Sequence[str]) -> list[bytes]:
     content = repr(list(prompts)).encode()
     return _keys(scorer, content, content)
 
 
-def for_frame(scorer: str, planes: list[NDArray], format: PixelFormat, identifier: int, tagged: bool) -> list[bytes]:
+def for_frame(
+    scorer: Identity, planes: list[NDArray], format: PixelFormat, identifier: int, tagged: bool
+) -> list[bytes]:
     """They cover the pixels and everything that changes how those are read."""
     height, width = planes[0].shape
 

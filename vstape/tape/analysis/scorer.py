@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,11 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from vstape.errors import TapeError
+from vstape.files import digest
 from vstape.runtime.blank import Uninitialised
 from vstape.runtime.devices import turn_on
+from vstape.tape.analysis import hub
+from vstape.tape.analysis.keys import Identity
 from vstape.video.colour import Matrix, yuv_to_rgb
 
 # Section 8.1 of the TAPE paper.
@@ -32,13 +36,27 @@ PROMPTS = [
     "a pixelated photo",
     "a blurry photo",
 ]
+QUICK_GELU = "-quickgelu"
 PLAIN = {"ViT-B-32-quickgelu", "ViT-B-16-quickgelu", "ViT-L-14-quickgelu"}
 
 # Under vspipe its account of loading a model would fill the terminal.
 logging.getLogger("open_clip").setLevel(logging.WARNING)
 
 _loading = threading.Lock()
-_loaded: LRUCache[tuple[str, torch.device, torch.dtype], Any] = LRUCache(8)
+_loaded: LRUCache[tuple[Identity, torch.device, torch.dtype], Any] = LRUCache(8)
+
+
+def _obstacle(config: dict[str, Any]) -> str | None:
+    """Why a model with this config cannot score frames."""
+    vision, text = config.get("vision_cfg"), config.get("text_cfg", {})
+    if not vision:
+        return "it does not take pictures"
+    if config.keys() & {"multimodal_cfg", "genlip_cfg"}:
+        return "it is made for writing captions"
+    if "naflex" in repr(vision).lower():
+        return "it takes patches and not whole pictures"
+    needed = "transformers" if text.get("hf_tokenizer_name") else text.get("tokenizer_type")
+    return f"it needs the {needed} package" if needed and not find_spec(needed) else None
 
 
 class Scorer:
@@ -48,32 +66,18 @@ class Scorer:
         self.name, self.dtype = name, dtype
         self.architecture, _, weights = name.partition("/")
         self.weights = weights or "openai"
-        if self.weights == "openai" and not self.architecture.endswith("-quickgelu"):
-            self.architecture += "-quickgelu"
-        file = Path(self.weights).stat() if Path(self.weights).is_file() else None
-        stamp = file and (file.st_size, file.st_mtime_ns)
-        self.identity = f"{self.architecture!r}, {self.weights!r}, {stamp}"
-        """Everything that the features depend on, beside the picture."""
+        file = Path(self.weights) if Path(self.weights).is_file() else None
+        # Importing open_clip takes seconds, which a stored index should spare the usual scorers.
+        if not self.architecture.endswith(QUICK_GELU) and (self.weights == "openai" or self._tag().get("quick_gelu")):
+            self.architecture += QUICK_GELU
+        named, status = f"{self.architecture!r}, {self.weights!r}", file and file.stat()
+        self.identity = Identity(
+            f"{self.architecture!r}, {digest([file])}" if file else f"{named}, None",
+            f"{named}, {status and (status.st_size, status.st_mtime_ns)}",
+        )
 
-    def _checkpoint(self, settings: dict[str, Any]) -> str:
-        import open_clip
-        from huggingface_hub import try_to_load_from_cache
-
-        repository = settings.get("hf_hub", "").rstrip("/")
-        cached = repository.count("/") == 1 and try_to_load_from_cache(repository, "open_clip_model.safetensors")
-        if isinstance(cached, str):
-            return cached
-        try:
-            return open_clip.download_pretrained(settings)
-        except Exception as error:
-            source = f"https://huggingface.co/{repository}" if repository else settings.get("url")
-            raise TapeError(
-                f"the CLIP model {self.name} is not on this computer and could not be downloaded; run once with a "
-                f"network, or fetch open_clip_model.safetensors from {source} and pass "
-                f'scorer="{self.architecture}/PATH" to Analyze'
-            ) from error
-
-    def _create(self, device: torch.device) -> Any:
+    def _tag(self) -> dict[str, Any]:
+        """What open_clip knows of the weights: nothing, if they are a file."""
         import open_clip
 
         settings = open_clip.get_pretrained_cfg(self.architecture, self.weights)
@@ -82,10 +86,24 @@ class Scorer:
                 f"scorer {self.name!r} is neither an open_clip model nor a file; "
                 "use NAME/TAG from open_clip.list_pretrained(), or NAME/FILE"
             )
-        path = self._checkpoint(settings) if settings else self.weights
+        if obstacle := _obstacle(open_clip.get_model_config(self.architecture) or {}):
+            raise TapeError(f"scorer {self.name!r} cannot be used, since {obstacle}; choose one such as ViT-B-32")
+        return settings
+
+    def _create(self, device: torch.device) -> Any:
+        import open_clip
+
+        settings = self._tag()
+        path = str(hub.weights(settings["hf_hub"], self.name, self.architecture)) if settings else self.weights
         levels = {key: settings[key] for key in ("mean", "std") if key in settings}
-        with Uninitialised(), torch.inference_mode(False):
-            model = open_clip.create_model(self.architecture, path, force_preprocess_cfg=levels)
+        try:
+            with Uninitialised(), torch.inference_mode(False):
+                model = open_clip.create_model(self.architecture, path, force_preprocess_cfg=levels)
+        except Exception as error:
+            raise TapeError(
+                f"scorer {self.name!r} cannot be loaded from {path} ({type(error).__name__}); "
+                f"check that the file is whole, and holds a {self.architecture}"
+            ) from error
         model.eval().requires_grad_(False).visual.to(device, self.dtype)
         if self.architecture in PLAIN:
             # Only the class token leaves the last block, so the others can do without its MLP.

@@ -1,17 +1,12 @@
 """Fetching the authors' checkpoint."""
 
 import logging
-import shutil
-import sys
 from collections.abc import Callable
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
-
-from tqdm import tqdm
 
 from vstape.errors import TapeError
-from vstape.files import cache_folder, replacing
+from vstape.files import cache_folder
+from vstape.tape.download import download
 
 URL = "https://github.com/miccunifi/TAPE/releases/download/weights/checkpoint.pth"
 NOTICE = (
@@ -26,14 +21,8 @@ def checkpoint(check: Callable[[Path], object]) -> Path:
     if not path.exists():
         logging.getLogger("vstape").warning(NOTICE)
         try:
-            with replacing(path) as scratch, urlopen(URL, timeout=30) as response:
-                with (
-                    scratch.open("wb") as file,
-                    tqdm.wrapattr(file, "write", response.length, disable=not sys.stderr) as counted,
-                ):
-                    shutil.copyfileobj(response, counted)
-                check(scratch)
-        except (OSError, HTTPException, TapeError) as error:
+            download(URL, path, check)
+        except (OSError, TapeError) as error:
             reason = "what arrived is not the checkpoint" if isinstance(error, TapeError) else error
             raise TapeError(f"could not download the paper's weights ({reason}); save {URL} as {path}") from error
     return path

@@ -38,7 +38,7 @@ def test_analyze_fills_the_cache_that_restore_uses_and_cache_clears(tmp_path, mo
     monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
     assert vstape("restore", source, tmp_path / "out.mkv") == 0
     vstape("cache")
-    assert "128x96-YUV422P8-12.tapeindex" in capsys.readouterr().out
+    assert "128x96-YUV422P8.tapeindex" in capsys.readouterr().out
     vstape("cache", "--clear")
     assert {path.name for path in tmp_path.rglob("*") if path.is_file()} == {"tape.mkv", "out.mkv"}
 

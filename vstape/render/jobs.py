@@ -22,6 +22,7 @@ from vstape.render.source import Script, Stamps, check_unchanged
 
 LIBRARIES = (
     "av",
+    "numba",
     "numpy",
     "open-clip-torch",
     "opencv-python-headless",

@@ -40,6 +40,7 @@ def running_median(values: NDArray, reach: int) -> NDArray:
 
 def without_strays(packets: NDArray) -> NDArray:
     packets = packets.copy()
+    packets["pts"][packets["pts"] < packets["dts"] - STRAY] = np.nan
     for name in ("pts", "dts"):
         if len(known := np.flatnonzero(np.isfinite(times := packets[name]))):
             steps = np.abs(np.diff(times[known]))
@@ -65,9 +66,9 @@ def _runs(packets: NDArray, steps: tuple[float, float]) -> list[Run]:
     runs = []
     for part in (slice(*ends) for ends in pairwise([0, *jumps, len(packets)])):
         starts, positions = shown(packets[part]), packets["position"][part]
-        start = np.nanmin(starts)
-        end = max(np.nanmax(starts + durations[part]), start + durations[part].sum())
         decoded = np.nanmin(times[part]), np.nanmax(times[part])
+        start, own = np.nanmin(starts), starts <= decoded[1] + steps[1]
+        end = np.max(starts + durations[part], initial=start + durations[part].sum(), where=own)
         runs.append(Run(part, positions[0], positions[-1], start, end, decoded))
     return runs
 
@@ -90,7 +91,7 @@ def _recordings(pictures: list[Run], sounds: list[Run]) -> list[Run]:
 
 
 def offsets(found: Scan) -> dict[int, NDArray]:
-    """What to add to the times of each packet of each stream."""
+    """What to add to the times of each packet of each stream, or NaN where those mean nothing."""
     steps = JOIN_STEPS if found.joinable else OTHER_STEPS
     video = without_strays(found.streams[found.video])
     sounds = {index: _runs(without_strays(found.streams[index]), steps) for index in found.sounds}
@@ -121,6 +122,10 @@ def offsets(found: Scan) -> dict[int, NDArray]:
         shifts[number + 1] = shifts[number] + before.end - after.start + wait * (wait > OVERLAP)
 
     result = {index: shifts[recording_at(packets["position"])] for index, packets in found.streams.items()}
+    for recording in recordings:
+        # FFmpeg guesses a missing timestamp from later packets, even across a join.
+        guessed = video["pts"][recording.packets] > recording.decoded[1] + steps[1]
+        result[found.video][recording.packets][guessed] = np.nan
     picture_times = np.fmax.accumulate(shown(video) + result[found.video])
     for index, runs in sounds.items():
         end = None

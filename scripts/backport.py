@@ -1,4 +1,4 @@
-"""Copy the package and the scripts in a form that Python 3.12 runs, as rented GPU machines often need.
+"""Copy the package, scripts and tests in a form that Python 3.12 runs, as rented GPU machines often need.
 
 python scripts/backport.py FOLDER
 """
@@ -14,7 +14,7 @@ FUTURE = 'lint.isort.required-imports=["from __future__ import annotations"]'
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    for name in ("vstape", "scripts"):
+    for name in ("vstape", "scripts", "tests"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     ruff, files = [sys.executable, "-m", "ruff"], ["--isolated", "--quiet", *map(str, folder.rglob("*.py"))]
     for path in folder.rglob("*.py"):

@@ -29,7 +29,7 @@ def analyze(
         scorer: An open_clip model, as NAME (with OpenAI's weights), NAME/TAG or NAME/FILE.
         clean: The numbers of the clean frames, in place of the scorer's verdict.
         index: The file that stores the analysis, in place of one in the cache folder.
-        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
     """
     from vstape.filters.analyze import analysed
 
@@ -68,7 +68,7 @@ def restore(
         show: Show what changed, with the score and the references.
         stride: How many frames the paper's network keeps from each window: 1, 3 or 5.
         tile: The side of the squares that the paper's network works on, to save memory. 0 takes the whole frame.
-        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
         precision: auto, float32, float16 or bfloat16.
         timing: How far lines and fields are moved back, from 0 to 1.
         dropouts: How much of the fill replaces lost signal, from 0 to 1.
@@ -108,7 +108,7 @@ def damage_mask(
         clip: A clip of any constant format.
         analysis: A clip from `Analyze`, in place of one with default arguments.
         model: lite or a weights file.
-        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
     """
     from vstape.filters.restore.filter import marked
 
@@ -127,7 +127,7 @@ def scratch_mask(
         clip: Film of any constant format.
         sensitivity: From 0, which marks only the plainest damage, to 1.
         model: A weights file, in place of the packaged detector.
-        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
     """
     from vstape.filters.scratch_mask import marked
 
@@ -155,7 +155,7 @@ def sprocket_mask(clip: VideoNode, model: str | Path | None = None, device: str 
     Args:
         clip: A scan of any constant format, with the film running up or down.
         model: A weights file, in place of the packaged network.
-        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
     """
     from vstape.filters.sprocket_mask import marked
 
@@ -173,7 +173,7 @@ def overscan(
         steady: Register each frame to its holes. Without it the crop is fixed and bit-exact.
         show: Draw the holes and the window on the whole scan instead of cropping.
         model: A weights file, in place of the packaged network.
-        device: auto, cpu, cuda, cuda:N or mps. Several GPUs are separated by commas.
+        device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
     """
     from vstape.filters.overscan import cropped
 

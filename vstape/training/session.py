@@ -56,7 +56,7 @@ def train(
     """Train, writing the weights to `output` as it goes. Running it again after an interruption resumes."""
     if fresh and model not in FRESH:
         raise TapeError(f"--fresh needs a kind of model, not a file; use one of {', '.join(FRESH)}")
-    where, paired = choose_devices(device)[0], (footage / "input" / "videos").is_dir()
+    where, paired = choose_devices(device, exports=False)[0], (footage / "input" / "videos").is_dir()
     files = [] if paired else media_files(footage)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)

@@ -66,8 +66,9 @@ def restored(
         check_range("tile", tile, SMALLEST_TILE, LARGEST)
     if stride not in (1, 3, 5):
         raise TapeError(f"stride is {stride!r}; use 1, 3 or 5")
-    devices = choose_devices(device)
-    dtype, network = choose_dtype(precision, devices[0]), models.load(model)
+    network = models.load(model)
+    devices = choose_devices(device, exports=isinstance(network, Lite))
+    dtype = choose_dtype(precision, devices[0])
     count = network.references if references is None else references
     settings = Settings(count, devices, dtype, foreign_analysis, keep_clean, show, stride, tile)
     if isinstance(network, Lite) and stride != 1:

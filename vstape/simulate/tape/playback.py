@@ -40,6 +40,10 @@ FAULTS: Shares = {
     colour.noise: (0.35, 0),
     colour.hiss: (0, 0.85),
 }
+EVERYDAY: Shares = dict.fromkeys(
+    (timing.wobble, colour.hue_bands, timing.head_switching, signal.spots, colour.hiss), (0, 1)
+)
+"""A sound tape in a player with no time-base corrector."""
 PERIOD = 60
 """Frames whose bursts are planned together, so that any frame can be played without the ones before it."""
 WIDEST_SHIFT = 46

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from vstape.errors import TapeError
 from vstape.files import digest
 from vstape.runtime.blank import Uninitialised
-from vstape.runtime.devices import turn_on
+from vstape.runtime.runner import Runner
 from vstape.tape.analysis import hub
 from vstape.tape.analysis.keys import Identity
 from vstape.video.colour import Matrix, yuv_to_rgb
@@ -43,7 +43,26 @@ PLAIN = {"ViT-B-32-quickgelu", "ViT-B-16-quickgelu", "ViT-L-14-quickgelu"}
 logging.getLogger("open_clip").setLevel(logging.WARNING)
 
 _loading = threading.Lock()
-_loaded: LRUCache[tuple[Identity, torch.device, torch.dtype], Any] = LRUCache(8)
+
+
+class _Loaded(NamedTuple):
+    model: Any
+    """Without its picture half."""
+    settings: dict[str, Any]
+    """How pictures are prepared."""
+    run: Runner
+
+
+_loaded: LRUCache[tuple[Identity, torch.device, torch.dtype], _Loaded] = LRUCache(8)
+
+
+class _Pictures(torch.nn.Module):
+    def __init__(self, visual: torch.nn.Module) -> None:
+        super().__init__()
+        self.visual = visual
+
+    def forward(self, crops: torch.Tensor) -> torch.Tensor:
+        return self.visual(crops.to(next(self.parameters()).dtype))
 
 
 def _obstacle(config: dict[str, Any]) -> str | None:
@@ -90,7 +109,7 @@ class Scorer:
             raise TapeError(f"scorer {self.name!r} cannot be used, since {obstacle}; choose one such as ViT-B-32")
         return settings
 
-    def _create(self, device: torch.device) -> Any:
+    def _create(self, device: torch.device) -> _Loaded:
         import open_clip
 
         settings = self._tag()
@@ -104,16 +123,17 @@ class Scorer:
                 f"scorer {self.name!r} cannot be loaded from {path} ({type(error).__name__}); "
                 f"check that the file is whole, and holds a {self.architecture}"
             ) from error
-        model.eval().requires_grad_(False).visual.to(device, self.dtype)
+        model.eval().requires_grad_(False)
         if self.architecture in PLAIN:
             # Only the class token leaves the last block, so the others can do without its MLP.
             last = model.visual.transformer.resblocks[-1].mlp
             last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].contiguous())
-        return model
+        visual, model.visual = model.visual, None
+        return _Loaded(model, visual.preprocess_cfg, Runner(_Pictures(visual).eval(), [device], self.dtype))
 
-    def _model(self, device: torch.device) -> Any:
+    def _model(self, device: torch.device) -> _Loaded:
         key = self.identity, device, self.dtype
-        with _loading, turn_on(device):
+        with _loading, torch.inference_mode(False):
             if key not in _loaded:
                 _loaded[key] = self._create(device)
             return _loaded[key]
@@ -123,13 +143,13 @@ class Scorer:
         """The ensemble's direction: the mean of the prompts' features, as a unit vector."""
         import open_clip
 
-        model = self._model(device)
+        model = self._model(device).model
         features = model.encode_text(open_clip.get_tokenizer(self.architecture)(list(prompts)), normalize=True)
         return F.normalize(features.mean(0), dim=0).numpy()
 
     def crop(self, picture: NDArray, matrix: Matrix, device: torch.device) -> NDArray:
         """The centre square of a YUV picture, as CLIP takes it."""
-        settings = self._model(device).visual.preprocess_cfg
+        settings = self._model(device).settings
         _, height, width = picture.shape
         side = min(height, width)
         square = torch.from_numpy(picture).narrow(1, (height - side) // 2, side).narrow(2, (width - side) // 2, side)
@@ -139,6 +159,4 @@ class Scorer:
 
     def embed(self, crops: NDArray, device: torch.device) -> NDArray:
         """A unit vector for each crop."""
-        visual = self._model(device).visual
-        with turn_on(device):
-            return F.normalize(visual(torch.from_numpy(crops).to(device, self.dtype)).float(), dim=1).numpy(force=True)
+        return F.normalize(torch.from_numpy(self._model(device).run(0, crops)), dim=1).numpy()

@@ -48,6 +48,8 @@ class FusionConfig:
 
 
 class Fusion(nn.Module):
+    last_axis_multiple = 4
+
     def __init__(self, config: FusionConfig) -> None:
         super().__init__()
         half, quarter, eighth = config.half, config.quarter, config.eighth

@@ -1,14 +1,14 @@
 """Levelling bands of brightness, hue or saturation that run along lines.
 
-Each line's difference from its guides is fitted with a gain and an offset. For chroma they are complex, so that the
-gain turns hue as well. Real changes of light are smooth down the picture, or do not fit that model, and stay.
+Each line's difference from its guides is fitted with an offset and, for chroma, a complex gain, which also turns
+hue. Real changes of light are smooth down the picture, or do not fit that model, and stay.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.runtime.kernels import inlined, kernel
-from vstape.video.planes import clamp, median
+from vstape.runtime.kernels import kernel
+from vstape.video.planes import clamp, median, median_of_five
 
 SMOOTH_LINES = 20
 """What a line shares with most of this many to each side is not a band."""
@@ -16,20 +16,16 @@ CONTRAST = 0.04
 """A line with less variation than this gets an offset but hardly a gain."""
 UNEXPLAINED = 0.6
 """How much the rest of a line's difference counts against its band."""
+EDGE = 0.3
+"""Guides may be wrong by this share of the step from one line to the next."""
+CHANCE = 1 / 30
+"""The share of a line's noise that looks like a band."""
 MOST_LUMA, MOST_CHROMA = 0.045, 0.3
 UNCHANGED_LUMA = 0.012
 """Colour that changes where luma does by much more than this is scenery."""
 FADED, FADED_FIT = 0.3, 0.8
 """A line has lost colour if it lacks this share, and that explains this much of its difference."""
 GAIN, OFFSET, FADE = range(3)
-
-
-@inlined
-def _middle(a: float, b: float, c: float, d: float, e: float) -> float:
-    """The mean of five without the least and the greatest."""
-    return (a + b + c + d + e - min(min(min(a, b), min(c, d)), e) - max(max(max(a, b), max(c, d)), e)) * np.float32(
-        1 / 3
-    )
 
 
 @kernel
@@ -40,7 +36,7 @@ def _consensus(planes: NDArray, guides: NDArray) -> NDArray:
             own, target = planes[plane, y], out[plane, y]
             a, b, c, d = guides[0, plane, y], guides[1, plane, y], guides[2, plane, y], guides[3, plane, y]
             for x in range(len(own)):
-                target[x] = _middle(own[x], a[x], b[x], c[x], d[x])
+                target[x] = median_of_five(own[x], a[x], b[x], c[x], d[x])
     return out
 
 
@@ -62,7 +58,7 @@ def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, ND
         mean, offset = complex(su, sv) / width, complex(sp, sq) / width
         covariance = complex(along, across) / width - offset * mean.conjugate()
         spread[y] = max(power / width - abs(mean) ** 2, 0)
-        gain = covariance / (spread[y] + CONTRAST**2)
+        gain = covariance / (spread[y] + CONTRAST**2) * (count > 1)
         terms[GAIN, y], terms[OFFSET, y], means[y] = gain, offset, mean
         left[y] = max(error / width - abs(offset) ** 2 - abs(gain) * abs(covariance), 0)
         fade = -along / (power + 1e-4 * width)
@@ -93,7 +89,8 @@ def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float) -> tup
         changes[y] = abs(terms[OFFSET, y]) ** 2 + abs(terms[GAIN, y]) ** 2 * spread[y] + max(left[y] - floor, 0)
         gain, offset = gains[y], offsets[y]
         size = abs(offset) ** 2 + abs(gain) ** 2 * spread[y]
-        share = size / (size + UNEXPLAINED * max(left[y] - floor, 0) + floor / 30 + 1e-6)
+        step = max(abs(means[y] - means[max(y - 1, 0)]), abs(means[y] - means[min(y + 1, height - 1)]))
+        share = size / (size + UNEXPLAINED * max(left[y] - floor, 0) + (EDGE * step) ** 2 + floor * CHANCE + 1e-7)
         if count > 1 and terms[FADE, y].real:
             gain, offset, share = terms[GAIN, y], terms[OFFSET, y], 1.0
         share *= trust[y] / (1 + (size / most**2) ** 2)

@@ -12,6 +12,8 @@ LAG = 4
 """Lines this far apart are subtracted, which takes out changes of light."""
 TEXTURE = 0.05
 """How much a block's detail counts against it, beside its guides' disagreement."""
+MISFIT = 0.016
+"""The share of a block's detail that motion compensation gets wrong in both guides alike."""
 QUIET = 0.4
 """The share of blocks that are used."""
 REPEAT = 0.08
@@ -61,4 +63,4 @@ def measure(planes: NDArray, guides: NDArray) -> tuple[float, NDArray]:
         aa, bb, ab, detail = _products(planes, guides[distinct[0]], guides[distinct[1]])
     # Blocks are chosen by what the picture's own noise has no part in.
     quiet = np.argsort(aa + bb - 2 * ab + TEXTURE * detail, stable=True)[: max(1, int(QUIET * len(aa)))]
-    return max(median(ab[quiet]), 0.0), np.array([median(each[quiet]) for each in sizes], np.float32)
+    return max(median((ab - MISFIT * detail)[quiet]), 0.0), np.array([median(each[quiet]) for each in sizes], np.float32)

@@ -117,3 +117,43 @@ from vapoursynth import core
 from support import damage, pan, to_clip
 clip = to_clip(damage(pan(12), [2, 5, 6, 9]), vs.YUV422P8)
 """
+
+
+def woven(moments, order=2):
+    """Frames from a whole picture for each field. The order is as in `_FieldBased`."""
+    frames = moments[0::2].copy()
+    frames[:, :, order - 1 :: 2] = moments[1::2, :, order - 1 :: 2]
+    return frames
+
+
+def taped(frames, blanking=8):
+    """As soft as tape, with black at the sides."""
+    frames = frames.astype(np.float32)
+    if blanking:
+        frames[..., :blanking] = frames[..., -blanking:] = np.array([16, 128, 128])[:, None, None]
+    return np.stack([ndimage.gaussian_filter1d(frames[:, plane], 3 if plane else 0.9) for plane in range(3)], 1)
+
+
+def noisy(frames, spread=1, seed=0):
+    return frames + np.random.default_rng(seed).normal(0, spread, frames.shape)
+
+
+def displaced(frames, shifts, stretch=0):
+    """Move each line right by (n, height) pixels, and its ends outwards by `stretch`."""
+    black, (height, width) = np.array([16, 128, 128])[:, None, None], frames.shape[2:]
+    y, x = np.mgrid[:height, :width]
+    across = x - shifts[..., None] - (stretch + 0 * shifts)[..., None] * (2 * x / width - 1)
+    moved = [
+        [ndimage.map_coordinates(plane, [y, columns], mode="grid-constant") for plane in frame - black]
+        for frame, columns in zip(frames, across, strict=True)
+    ]
+    return np.array(moved) + black
+
+
+def interlaced(frames, format=vs.YUV422P8):
+    return to_clip(frames, _FieldBased=2).resize.Bicubic(format=format)
+
+
+def pixels(clip):
+    """(n, 3, height, width)."""
+    return np.stack(planes(clip.resize.Bicubic(format=vs.YUV444P8)), 1).astype(np.float32)

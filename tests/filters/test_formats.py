@@ -12,11 +12,12 @@ from vstape.filters.vs.frames import Frame
 
 FORMATS = [vs.YUV422P8, vs.YUV422P10, vs.YUV411P8, vs.YUV420P8, vs.YUV410P8, vs.YUV444P16, vs.YUV444PS, vs.YUV444PH]
 FORMATS += [vs.GRAY8, vs.GRAY16, vs.GRAYS, vs.RGB24, vs.RGB48, vs.RGBS]
-FILTERS = ["Analyze", "Restore", "ScratchMask", "Descratch", "SprocketMask", "Overscan"]
+FILTERS = ["Analyze", "Restore", "DamageMask", "ScratchMask", "Descratch", "SprocketMask", "Overscan"]
 
 
 def described(clip):
-    return clip.format.id, clip.width, clip.height, clip.num_frames, clip.fps, dict(clip.get_frame(0).props)
+    kept = {name: value for name, value in clip.get_frame(0).props.items() if not name.startswith("Tape")}
+    return clip.format.id, clip.width, clip.height, clip.num_frames, clip.fps, kept
 
 
 def as_luma(clip):

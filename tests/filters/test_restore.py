@@ -5,6 +5,7 @@ from support import damage, error_of, luma, pan, photo, planes, props, psnr, sam
 from vapoursynth import core
 
 import vstape
+from vstape.tape.analysis.describer import Describer
 
 HIT = [2, 5]
 
@@ -41,10 +42,24 @@ def test_references_repair_what_the_whole_window_lacks():
     assert min(gains[1:]) > gains[0] + 5
 
 
-def test_strength_scales_the_change(clip):
-    source, full, half = (luma(each) for each in (clip, clip.tape.Restore(), clip.tape.Restore(strength=0.5)))
-    assert np.abs(half - (source + full) / 2)[(full > 0) & (full < 255)].max() <= 1
+def test_strength_scales_every_stage(clip):
+    assert same(clip.tape.Restore(strength=0.5), clip.tape.Restore(timing=0.5, dropouts=0.5, chroma=0.5, noise=0.5))
     assert same(clip.tape.Restore(strength=0), clip)
+
+
+def test_strength_blends_the_papers_result(clip, small_paper):
+    full, half = (luma(clip[:2].tape.Restore(model=small_paper, strength=amount)) for amount in (1, 0.5))
+    assert np.abs(half - (luma(clip[:2]) + full) / 2)[(full > 0) & (full < 255)].max() <= 1
+    assert "use strength" in error_of(lambda: clip.tape.Restore(model=small_paper, noise=0))
+    assert "marks nothing" in error_of(lambda: clip.tape.DamageMask(model=small_paper))
+
+
+def test_clip_is_not_run_where_no_reference_is_needed(tmp_path, monkeypatch):
+    monkeypatch.setenv("VSTAPE_CACHE", str(tmp_path))
+    monkeypatch.delattr(Describer, "describe")
+    worn = pan(5)
+    worn[2, 0, 60:62, 100:130] = 235
+    assert psnr(luma(to_clip(worn).tape.Restore()), pan(5)[:, 0]) > 50
 
 
 @pytest.mark.parametrize("format", [vs.YUV420P8, vs.YUV444PS, vs.RGB24])
@@ -161,11 +176,6 @@ def test_fine_detail_a_ball_a_flash_and_a_fade_survive():
     assert max(abs(after - before)[n, 50 + 2 * n, 20 + 25 * n] for n in range(9)) < 15
 
 
-def test_tiles_match_the_whole_frame():
-    clip = to_clip(damage(pan(3, 320, 200), [1]))
-    assert 40 < psnr(luma(clip.tape.Restore(tile=128)), luma(clip.tape.Restore())) < 100
-
-
 def test_precisions_agree(clip):
     assert 48 < psnr(*(luma(clip.tape.Restore(precision=name)[2]) for name in ("float32", "bfloat16"))) < 100
 
@@ -175,6 +185,8 @@ def test_precisions_agree(clip):
     [
         ({"strength": 1.5}, "strength"),
         ({"strength": float("nan")}, "strength"),
+        ({"timing": -0.1}, "timing"),
+        ({"noise": 2}, "noise"),
         ({"references": -1}, "references"),
         ({"references": 9}, "references"),
         ({"stride": 2}, "stride"),

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import damage, pan, to_clip
+from support import damage, pan, to_clip, woven
 
 from vstape.filters.survey import order_of, sample_numbers
 
@@ -8,12 +8,6 @@ from vstape.filters.survey import order_of, sample_numbers
 def found(frames, flag):
     clip = to_clip(frames, _FieldBased=flag)
     return order_of([clip.get_frame(number) for number in sample_numbers(len(clip))])
-
-
-def woven(moments, order):
-    frames = moments[0::2].copy()
-    frames[:, :, order - 1 :: 2] = moments[1::2, :, order - 1 :: 2]
-    return frames
 
 
 @pytest.mark.parametrize("flag", range(3))

@@ -14,7 +14,7 @@ def test_kernels_are_cached_when_the_package_cannot_be_written(tmp_path):
     (tmp_path / "vstape" / "video" / "__pycache__").touch()
     script = (
         "import numpy as np; from vstape.video import lines; lines.shift_lines(np.ones((1, 2, 9)), np.ones(2));"
-        "print(len(lines._shift.stats.cache_hits))"
+        "print(len(lines._move.stats.cache_hits))"
     )
     settings = {"cwd": tmp_path, "env": os.environ | {"XDG_CACHE_HOME": str(tmp_path / "user")}, "text": True}
     assert [subprocess.check_output([sys.executable, "-c", script], **settings) for _ in range(2)] == ["0\n", "1\n"]

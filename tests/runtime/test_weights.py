@@ -48,7 +48,7 @@ def test_a_truncated_file_is_refused(tmp_path, length):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2}, "upgrade vstape"),
+        ({"version": 3}, "upgrade vstape"),
         ({"config": {"half": 10**9}}, "out of range"),
         ({"config": {"half": 16}}, "should be"),
         ({"tensors": {"extra": torch.zeros(1)}}, "tensor extra"),
@@ -125,3 +125,24 @@ def test_skipping_the_random_fill_leaves_no_leftover_memory():
     with Uninitialised():
         tensor.normal_()
     assert not tensor.any()
+
+
+FORMAT_1 = ROOT / "tests" / "data" / "format-1-lite.safetensors"
+
+
+def test_format_1_opens_with_every_tensor_and_the_packaged_inspector():
+    network, packaged = models.load(FORMAT_1), models.load("lite").state_dict()
+    loaded = network.state_dict()
+    for name, tensor in safetensors.torch.load_file(FORMAT_1).items():
+        # One input of two layers said that a picture held two fields, which none now does.
+        assert (~torch.isin(tensor, loaded[name])).sum() == len(tensor) * (name in WOVEN_FLAG)
+    assert all(loaded[name].equal(packaged[name]) for name in packaged if name.startswith("inspector."))
+    assert not same(clip := to_clip(damage(pan(3), [1])), clip.tape.Restore(model=str(FORMAT_1), references=0))
+
+
+def test_new_inputs_have_no_effect_on_format_1():
+    fusion, cells = models.load(FORMAT_1).fusion, torch.randn(1, INPUTS, 16, 16)
+    for name in CHANNELS:
+        changed = cells.clone()
+        changed[:, CHANNELS[name]] += 1
+        assert torch.allclose(fusion(cells), fusion(changed)) == (CHANNELS[name].start >= CHANNELS["mending"].start)

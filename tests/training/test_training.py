@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 import torch
 import torchvision
@@ -8,7 +10,7 @@ from torch import nn
 from vstape.cli.main import run
 from vstape.film.scratches.network import ScratchNet
 from vstape.film.sprockets.network import SprocketNet
-from vstape.simulate.tape import playback, timing
+from vstape.simulate.tape import timing
 from vstape.simulate.tape.playback import Tape
 from vstape.tape import models
 from vstape.training import loop, paper
@@ -20,18 +22,18 @@ from vstape.video.lines import shift_lines
 def test_the_simulator_is_seeded_and_takes_any_size(seed):
     height, width = [(1, 1), (3, 70), (49, 64), (96, 131)][seed % 4]
     picture = to_float(torch.from_numpy(pan(1, width, height)))[0]
-    played = [Tape(seed).play(picture, number) for number in range(4)]
+    played = [Tape(seed, seed % 3 > 0).play(picture, number) for number in range(4)]
     assert all(frame.picture.shape == picture.shape and frame.picture.abs().max() < 1.1 for frame in played)
-    assert Tape(seed).play(picture, 2).picture.equal(played[2].picture)
+    assert Tape(seed, seed % 3 > 0).play(picture, 2).picture.equal(played[2].picture)
 
 
-def test_the_reported_shifts_undo_the_jitter(monkeypatch):
-    monkeypatch.setattr(playback, "FAULTS", {timing.jitter: (9, 9), timing.waving: (9, 9)})
+def test_the_reported_shifts_undo_the_jitter():
     picture = to_float(torch.from_numpy(pan(1)))[0]
     for seed in range(4):
-        played = Tape(seed).play(picture, 1)
+        tape = Tape(seed, False, {timing.jitter: (9, 9), timing.waving: (9, 9)})
+        played = tape.play(picture, 1)
         before, after = (
-            (each - Tape(seed).soften(picture))[..., 50:-50].abs().mean()
+            (each - tape.at_best(picture))[..., 50:-50].abs().mean()
             for each in (played.picture, torch.from_numpy(shift_lines(played.picture.numpy(), played.shifts.numpy())))
         )
         assert after < before / 2
@@ -49,6 +51,12 @@ class Line:
     def optimisers(self):
         return loop.muon(self.model, 0.1)
 
+    def helped(self, workers, step):
+        return contextlib.nullcontext()
+
+    def validate(self, model):
+        return model.bias.sum().item()
+
     def loss(self, step):
         if step == self.breaks_at:
             raise KeyboardInterrupt
@@ -57,11 +65,12 @@ class Line:
         return (self.model(x) - x[:, :2] - 1).square().mean()
 
 
-def test_the_loop_learns_and_resumes_exactly(tmp_path, monkeypatch):
+def test_the_loop_learns_and_resumes_exactly(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(loop, "SAVE_EVERY", -1)
     whole, broken, resumed = [], [], Line()
     loop.fit(Line(), 120, tmp_path / "resume", whole.append)
     assert torch.allclose(whole[-1].weight, torch.eye(2, 3), atol=0.1)
+    assert f"step 120: validation loss {whole[-1].bias.sum():.4f}" in capsys.readouterr().err
     with pytest.raises(KeyboardInterrupt):
         loop.fit(Line(50), 120, tmp_path / "resume", broken.append)
     loop.fit(resumed, 120, tmp_path / "resume", broken.append)
@@ -90,6 +99,7 @@ def changed(output, start):
         (["lite"], "fusion"),
         (["lite", "--part", "aligner"], "aligner"),
         (["lite", "--part", "steadier"], "steadier"),
+        (["lite", "--part", "inspector", "--workers", "1"], "inspector"),
         (["scratches"], "write"),
         (["sprockets"], "head"),
     ],

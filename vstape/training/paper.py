@@ -11,8 +11,9 @@ from torch.optim import Optimizer
 
 from vstape.errors import TapeError
 from vstape.simulate.randomness import RandomGenerator
+from vstape.simulate.scenes import scene
+from vstape.simulate.tape.playback import Tape
 from vstape.tape.paper.model import FRAMES, REFERENCES, PaperConfig, SwinUNet
-from vstape.training.clips import training_clip
 from vstape.training.footage import read_pair
 from vstape.training.replay import Example, Replay
 from vstape.video.colour import yuv_to_rgb
@@ -75,8 +76,10 @@ class PaperTask(Replay[SwinUNet]):
 
     def _run(self, rng: RandomGenerator) -> tuple[Tensor, Tensor]:
         if not self.pairs:
-            clip = training_clip(self.passages, rng.getrandbits(48), RUN, (2 * PATCH, 3 * PATCH), torch.device("cpu"))
-            return torch.stack([view.picture for view in clip.views]), clip.truth
+            clean = scene(self.passages, rng, RUN, (2 * PATCH, 3 * PATCH), interlaced=False)
+            tape = Tape(rng.getrandbits(48), interlaced=False)
+            played = [tape.play(frame, number).picture for number, frame in enumerate(clean)]
+            return torch.stack(played), torch.stack(list(map(tape.at_best, clean)))
         pair = rng.choice(self.pairs)
         damaged, clean = read_pair(pair, rng.random(), RUN)
         if len(clean) < FRAMES or min(clean.shape[2:]) < PATCH:

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+from support import pan
+
+from vstape.runtime import weights
+from vstape.tape.lite import Lite
+from vstape.tape.picture import Guide, Picture, nearest
+from vstape.tape.timing import blanking, drift, passes
+from vstape.tape.timing.evidence import TRACKS, UNMOVED
+from vstape.tape.timing.solver import BIASES, ERRORS, Fit, residuals
+from vstape.video.lines import Timing, shift_lines
+
+LUMAS = (pan(5, 384, 256)[:, 0] - 16) / 219
+
+
+def picture(luma):
+    return Picture.captured(luma, np.zeros((2, 256, 192), np.float32), False)
+
+
+def guides():
+    return [Guide(picture(LUMAS[2 + offset]), offset) for offset in (-1, 1, -2, 2)]
+
+
+def test_the_solver_recovers_shifts_beside_biased_tracks():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(0, 2, (1, 20)).astype(np.float32)
+    tracks = truth[:, None] + np.float32(rng.normal(0, 3, (1, TRACKS, 1)) * (np.arange(TRACKS) != UNMOVED)[:, None])
+    steps = np.stack([truth - np.roll(truth, lag, 1) for lag in (1, 2)], 1)
+    errors, _ = residuals(tracks, np.ones_like(tracks), steps, 0 * truth, np.zeros((1, TRACKS, 3), np.float32))
+    stiffness = torch.zeros(1, BIASES).index_fill(1, torch.arange(3 * UNMOVED, BIASES), 1e9)
+    shifts, _ = Fit.apply(torch.ones(1, 20, ERRORS), stiffness, errors, np.zeros((1, BIASES), np.float32))
+    assert np.allclose(shifts, truth, atol=0.02)
+
+
+def test_the_solver_has_the_right_gradient():
+    rng = np.random.default_rng(0)
+    inputs = [torch.tensor(rng.uniform(0.5, 2, shape), dtype=torch.float32) for shape in ((1, 7, ERRORS), (1, BIASES))]
+    rest = [rng.normal(size=each.shape).astype(np.float32) for each in inputs]
+
+    def result(weights, stiffness):
+        return Fit.apply(weights, stiffness, *rest)[0] @ torch.arange(7.0)
+
+    gradients = torch.autograd.grad(result(*(each.requires_grad_() for each in inputs)), inputs)
+    for index, gradient in enumerate(gradients):
+        step = 0.01 * gradient.sign()
+        ends = [result(*(each + sign * step if at == index else each for at, each in enumerate(inputs))) for sign in (1, -1)]
+        assert (ends[0] - ends[1]).item() / 2 == pytest.approx((gradient * step).sum().item(), rel=0.02)
+
+
+def test_the_aligner_recovers_known_shifts():
+    shifts = np.random.default_rng(0).normal(0, 3, 256) + 4 * np.sin(np.arange(256) / 15)
+    raw = current = picture(shift_lines(LUMAS[2:3], -shifts)[0])
+    edges = blanking.compare([blanking.find_edges(luma) for luma in (*LUMAS[:2], raw.luma, *LUMAS[3:])], 2)
+    for first in (True, False, False):
+        [timing] = passes.aligned(weights.load("lite", Lite).aligner, [passes.Job(current, edges, guides())], first)
+        current = raw.straightened(timing)
+    assert np.abs(timing.shifts - shifts).mean() < 0.2
+
+
+def test_the_steadier_finds_a_slow_bend_in_a_pan():
+    jitter, bend = np.random.default_rng(0).normal(0, 3, 256), np.sin(np.arange(256) / 25)
+    bent = picture(shift_lines(LUMAS[2:3], -jitter - bend)[0]).straightened(Timing.of(jitter))
+    seen = (part[None] for part in drift.gather(bent, guides(), guides()[:2]))
+    found = drift.by_line(weights.load("lite", Lite).steadier(*seen)[-1])[0].numpy()
+    assert np.abs(found - bend).mean() < 0.4 * np.abs(bend).mean()
+
+
+def test_blanking_edges_are_found_to_a_tenth_of_a_pixel():
+    starts = np.linspace(5, 14, 40)
+    luma = np.float32(0.06 + 0.5 / (1 + np.exp(2 * (starts[:, None] - np.arange(200)))))
+    assert np.ptp(blanking.find_edges(luma)[0, blanking.POSITION] - starts) < 0.1
+
+
+def test_windows_lean_away_from_a_cut():
+    assert nearest(5, range(20)) == [4, 6, 3, 7]
+    assert nearest(5, range(5, 20)) == [6, 7, 8, 9]
+    assert nearest(5, range(5, 6)) == []

@@ -1,21 +1,15 @@
 import signal
 import subprocess
 import sys
-import time
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
-from captures import capture, described, pictures, sound
+from captures import capture, described, pictures, restore, sound, wait_for
 from support import SOURCE, program, psnr
 
-from vstape.cli.main import run
 from vstape.render import jobs
-
-
-def restore(*words):
-    return run(["restore", *map(str, words)])
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +73,7 @@ def test_everything_but_the_damage_is_kept(tmp_path, name, settings):
     ("name", "codec"), [("a.mp4", "x264"), ("a.mkv", "x264"), ("a.mkv", "x265"), ("a.mp4", "x265"), ("a.mov", "prores")]
 )
 def test_presets_join_their_chunks_in_order(tape, tmp_path, name, codec):
-    assert restore(tape, tmp_path / name, "--no-tape", "--chunk", 5, "--codec", codec) == 0
+    assert restore(tape, tmp_path / name, "--no-tape", "--chunk", 5, "--codec", codec, "--keep-format") == 0
     result = pictures(tmp_path / name) / (4 if codec == "prores" else 1)
     assert min(psnr(a, b) for a, b in zip(result, pictures(tape), strict=True)) > 30
     ours, theirs = described(tmp_path / name), described(tape)
@@ -167,14 +161,6 @@ def test_refusals_leave_everything_as_it_was(tape, tmp_path, capsys):
     assert len(pictures(tmp_path / "old.mkv")) == 12
 
 
-def wait_for(condition):
-    for _ in range(12_000):
-        if condition():
-            return
-        time.sleep(0.01)
-    pytest.fail("it never happened")
-
-
 @pytest.mark.parametrize(
     "stop", [signal.SIGTERM, *[signal.SIGINT] * (sys.platform != "win32")], ids=lambda stop: stop.name
 )
@@ -193,15 +179,6 @@ def test_a_killed_run_resumes_to_the_same_frames(tape, restored, tmp_path, monke
     assert list(tmp_path.iterdir()) == [output]
 
 
-def test_chunks_from_other_settings_are_not_reused(tape, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("vstape.render.chunks.check_output", lambda _, __, *inputs: inputs or open(""))  # noqa: PTH123, SIM115
-        assert restore(tape, tmp_path / "out.mkv") == 1
-    assert list(tmp_path.glob("*/*.mkv"))
-    assert restore(tape, tmp_path / "out.mkv", "--strength", 0) == 0
-    assert np.array_equal(pictures(tmp_path / "out.mkv"), pictures(tape))
-
-
 def test_a_folder_goes_on_past_a_bad_file_on_several_workers(tape, tmp_path, capsys):
     shelf = tmp_path / "shelf"
     (shelf / "box").mkdir(parents=True)
@@ -216,44 +193,6 @@ def test_a_folder_goes_on_past_a_bad_file_on_several_workers(tape, tmp_path, cap
         np.array_equal(pictures(shelf / "done" / name), pictures(tape))
         for name in ("box/b.mkv", "c.mkv.mkv", "c.avi.mkv")
     )
-
-
-def test_a_dask_worker_may_die_midway(tape, restored, tmp_path):
-    from concurrent.futures import ThreadPoolExecutor
-
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        command = [
-            program("dask"),
-            "worker",
-            cluster.scheduler_address,
-            "--host",
-            "127.0.0.1",
-            "--nthreads",
-            "1",
-            "--no-nanny",
-            "--no-dashboard",
-        ]
-        workers = [subprocess.Popen(command) for _ in range(2)]
-        try:
-            client.wait_for_workers(2, 120)
-            with ThreadPoolExecutor() as background:
-                status = background.submit(
-                    restore, tape, tmp_path / "out.mkv", "--chunk", 1, "--scheduler", cluster.scheduler_address
-                )
-                wait_for(lambda: status.done() or list(tmp_path.glob("*/*.mkv")))
-                workers[0].kill()
-                assert not status.done()
-                assert status.result(300) == 0
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-    assert np.array_equal(pictures(tmp_path / "out.mkv"), restored)
 
 
 def test_sound_that_starts_late_stays_late(tmp_path):

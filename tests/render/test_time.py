@@ -72,6 +72,16 @@ def test_a_long_drop_under_running_sound_is_no_join(tmp_path):
     assert beeps(result) == in_step(2.6)
 
 
+def test_one_damaged_timestamp_moves_nothing(tmp_path):
+    def damaged(packet):
+        if packet.stream.type == "video" and packet.dts == 10 * 3600:
+            packet.pts += 3000 * 90_000
+        return packet
+
+    whole = counter(tmp_path / "a.ts", codec="mpeg2video", sound="mp2")
+    assert numbers(copied(remuxed(whole, tmp_path / "b.ts", change=damaged))) == [*range(25)]
+
+
 def test_a_drop_after_a_blank_leader_whose_frames_share_a_timestamp(tmp_path):
     def paint(place, size):
         noise = np.random.default_rng(place).integers(0, 90, size[::-1], np.uint8)

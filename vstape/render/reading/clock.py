@@ -15,6 +15,8 @@ OTHER_STEPS = -1.0, 600.0
 """Other containers are written in one go, so their gaps are real unless they are absurd."""
 STRAY = 1.0
 """A timestamp this far from its neighbours is damaged."""
+REORDERING = 32
+"""The most packets by which a frame is stored away from its place."""
 INTERLEAVING = 10.0
 """The most by which sound is stored apart from its picture."""
 OVERLAP = 0.25
@@ -41,14 +43,17 @@ def running_median(values: NDArray, reach: int) -> NDArray:
 def without_strays(packets: NDArray) -> NDArray:
     packets = packets.copy()
     packets["pts"][packets["pts"] < packets["dts"] - STRAY] = np.nan
-    for name in ("pts", "dts"):
+    for name in ("dts", "pts"):
         if len(known := np.flatnonzero(np.isfinite(times := packets[name]))):
             steps = np.abs(np.diff(times[known]))
             limit = STRAY + 8 * (np.median(steps) if len(steps) else 0)
             # One that lies between its neighbours is a frame in the middle of a gap.
             around = np.pad(times[known], 1, "edge")
             astray = np.minimum(abs(around[:-2] - times[known]), abs(around[2:] - times[known])) > limit
-            times[known[astray & (abs(around[2:] - around[:-2]) < limit)]] = np.nan
+            for at in known[astray & (abs(around[2:] - around[:-2]) < limit)]:
+                # A picture may be stored before a gap and shown after it.
+                if not (abs(packets["dts"][at + 1 : at + REORDERING] - times[at]) < STRAY).any():
+                    times[at] = np.nan
     return packets
 
 

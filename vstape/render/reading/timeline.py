@@ -25,8 +25,6 @@ FASTEST_SHARE = 0.02
 """The rate is that of the fastest part that has this share of the frames."""
 WINDOW = 8
 """Frames over which an uneven rate is averaged. It is a multiple of the telecine cycle."""
-REORDERING = 32
-"""The most packets by which a frame is stored away from its place."""
 PATIENCE = 0.75
 """How far off its time, in frames, a frame may be shown before one is repeated or left out."""
 
@@ -51,7 +49,7 @@ def _matched(stamps: NDArray, packets: NDArray, offsets: NDArray) -> NDArray:
     times, reached = np.full(len(stamps), np.nan), 0
     for frame, stamp in enumerate(stamps.tolist()):
         numbers = holders.get(stamp, [])
-        if (at := bisect_left(numbers, reached - REORDERING)) < len(numbers):
+        if (at := bisect_left(numbers, reached - clock.REORDERING)) < len(numbers):
             reached = numbers.pop(at)
             times[frame] = stamp + offsets[reached]
     return times

@@ -46,7 +46,7 @@ def test_what_cannot_be_copied_is_converted_without_loss(tmp_path, name, setting
     source = counter(tmp_path / name, **settings)
     result = copied(source, output)
     assert np.array_equal(samples(result), samples(source))
-    assert beeps(result) == in_step(*beeps(source)[0], within=0.002)
+    assert beeps(result) == in_step(*beeps(source)[0])
     assert f"converted from {settings['sound']} to pcm" in caplog.text
 
 
@@ -69,7 +69,7 @@ def test_a_second_pair_of_dv_channels_that_begins_midway(tmp_path):
     with av.open(copied(tmp_path / "a.dv")) as container:
         assert len(container.streams.audio) == 2
         loud = [frame.time for frame in container.decode(audio=1) if frame.to_ndarray().any()]
-    assert loud[0] == pytest.approx(2.2, abs=0.05)
+    assert loud[0] == pytest.approx(2.0, abs=0.03)
 
 
 def test_stereo_that_becomes_surround(tmp_path):
@@ -100,6 +100,8 @@ def test_a_range_stays_in_step(tmp_path, codec, output):
 @pytest.mark.parametrize("bits", [16, 24])
 def test_a_scripts_samples_keep_their_sign_and_level(tmp_path, bits):
     source = counter(tmp_path / "a.mkv", sound=f"pcm_s{bits}le")
-    lines = [f"vs.core.bs.{kind}Source('a.mkv', cachemode=0).set_output({at})" for at, kind in enumerate(["Video", "Audio"])]
+    lines = [
+        f"vs.core.bs.{kind}Source('a.mkv', cachemode=0).set_output({at})" for at, kind in enumerate(["Video", "Audio"])
+    ]
     (tmp_path / "a.vpy").write_text("\n".join(["import vapoursynth as vs", *lines]))
     assert np.array_equal(samples(copied(tmp_path / "a.vpy")), samples(source))

@@ -88,7 +88,9 @@ def test_a_drop_after_a_blank_leader_whose_frames_share_a_timestamp(tmp_path):
         return av.VideoFrame.from_ndarray(noise * (place >= 40) + np.uint8(160 * (place >= 70)), "gray")
 
     places = [*range(50), *range(58, 80)]
-    result = copied(counter(tmp_path / "a.mpg", places, paint=paint, beeps=(2.8,), **KINDS["mpg"] | {"size": (128, 96)}))
+    result = copied(
+        counter(tmp_path / "a.mpg", places, paint=paint, beeps=(2.8,), **KINDS["mpg"] | {"size": (128, 96)})
+    )
     assert [number > 0 for number in numbers(result)] == [False] * 70 + [True] * 10
     assert beeps(result) == in_step(2.8)
 

@@ -3,8 +3,11 @@
 import logging
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import Any, TextIO
+
+from tqdm import tqdm
 
 
 def silence(descriptor: int) -> None:
@@ -47,4 +50,6 @@ def prepare() -> None:
             # File names need not fit the console's encoding.
             stream.reconfigure(errors="backslashreplace")
             setattr(sys, name, _Forgiving(stream))
+    # Its own is a named semaphore, which Python would report as leaked after Ctrl-C.
+    tqdm.set_lock(threading.RLock())
     logging.basicConfig(format="vstape: %(message)s")

@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
 
 def running_median(values: NDArray, reach: int) -> NDArray:
-    return np.median(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1), 1)
+    return np.median(sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1), 1)
 
 
 def without_strays(packets: NDArray) -> NDArray:

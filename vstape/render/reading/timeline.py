@@ -50,6 +50,8 @@ def _matched(stamps: NDArray, packets: NDArray, offsets: NDArray) -> NDArray:
     for frame, stamp in enumerate(stamps.tolist()):
         numbers = holders.get(stamp, [])
         if (at := bisect_left(numbers, reached - clock.REORDERING)) < len(numbers):
+            # The first may be left over from before a restart, if it could not be decoded.
+            at += at + 1 < len(numbers) and numbers[at + 1] - reached < reached - numbers[at]
             reached = numbers.pop(at)
             times[frame] = stamp + offsets[reached]
     return times

@@ -218,10 +218,8 @@ def rendered(sound: vs.AudioNode, output: OutputContainer, aac: bool, excerpt: E
         if first < stop:
             yield from sink.begin(first)
             for frame in sound[first:stop].frames(close=True):
-                samples = np.stack([np.asarray(channel) for channel in frame], 1).view(TYPES[kind])
-                if sound.sample_type == vs.INTEGER:
-                    samples <<= 8 * samples.itemsize - sound.bits_per_sample
-                yield from sink.write(samples)
+                # They come unsigned, and 24 bits are the upper ones of 32, as in FFmpeg.
+                yield from sink.write(np.stack([np.asarray(channel) for channel in frame], 1).view(TYPES[kind]))
         yield from sink.drain()
 
     return encoded()

@@ -71,8 +71,9 @@ class Scorer:
         if not self.architecture.endswith(QUICK_GELU) and (self.weights == "openai" or self._tag().get("quick_gelu")):
             self.architecture += QUICK_GELU
         named, status = f"{self.architecture!r}, {self.weights!r}", file and file.stat()
+        self._digest = file and digest([file])
         self.identity = Identity(
-            f"{self.architecture!r}, {digest([file])}" if file else f"{named}, None",
+            f"{self.architecture!r}, {self._digest}" if file else f"{named}, None",
             f"{named}, {status and (status.st_size, status.st_mtime_ns)}",
         )
 
@@ -104,6 +105,9 @@ class Scorer:
                 f"scorer {self.name!r} cannot be loaded from {path} ({type(error).__name__}); "
                 f"check that the file is whole, and holds a {self.architecture}"
             ) from error
+        # Hours may have passed, and the new file's features would be stored as the old one's.
+        if self._digest and digest([Path(path)]) != self._digest:
+            raise TapeError(f"{path} changed during the job; start it again")
         model.eval().requires_grad_(False).visual.to(device, self.dtype)
         if self.architecture in PLAIN:
             # Only the class token leaves the last block, so the others can do without its MLP.

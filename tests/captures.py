@@ -205,7 +205,7 @@ def capture(
         graph = av.filter.Graph()
         entrance = graph.add("buffer", video_size="128x96", pix_fmt="yuv444p", time_base=str(1 / Fraction(rate)))
         steps = (
-            graph.add("scale", "{}:{}".format(*size)),
+            graph.add("scale", f"{size[0]}:{size[1]}:interl={int(order != 'prog')}"),
             graph.add("setfield", order),
             graph.add("setsar", str(aspect)),
         )

@@ -16,6 +16,7 @@ from vstape.cli.demo import pan
 from vstape.cli.main import run
 from vstape.cli.report import passages, timecode
 from vstape.tape.analysis.scorer import Scorer
+from vstape.training import footage
 
 
 def vstape(*words):
@@ -36,6 +37,7 @@ def test_analyze_fills_the_cache_that_restore_uses_and_cache_clears(tmp_path, mo
     assert vstape("analyze", source) == 0
     assert capsys.readouterr().out == "12 frames: 8 clean, 4 damaged\n"
     monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert vstape("analyze", source) == 0
     assert vstape("restore", source, tmp_path / "out.mkv") == 0
     vstape("cache")
     assert "128x96-YUV422P8.tapeindex" in capsys.readouterr().out
@@ -56,7 +58,7 @@ def test_degrade_follows_its_seed(tmp_path):
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     name = "=1+1 &amp; é.mkv" if sys.platform == "win32" else '=1+1 "<img src=x onerror=document.title=1>" é.mkv'
-    assert vstape("report", capture(folder / name, count=30, hit=(2, 3, 25)), folder / "page.html") == 0
+    assert vstape("report", capture(folder / name, order="prog", count=30, hit=(2, 3, 25)), folder / "page.html") == 0
     return name, folder / "page.html"
 
 
@@ -96,6 +98,14 @@ def test_the_reports_slider_works_in_a_browser(report, tmp_path):
         "8|inset(0px 0px 0px 20%)|=1+1%20"
         in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     )
+
+
+@pytest.mark.parametrize(("suffix", "kind", "white"), [("png", "u2", 65535), ("tif", ">u2", 65535), ("tif", "f4", 1)])
+def test_deep_grey_training_stills_keep_their_levels(tmp_path, suffix, kind, white):
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
+    Image.fromarray(ramp).save(tmp_path / "plain.png")
+    Image.fromarray((ramp * (white / 255)).astype(kind)).save(tmp_path / f"deep.{suffix}")
+    assert torch.equal(*footage.read([tmp_path / "plain.png", tmp_path / f"deep.{suffix}"]))
 
 
 def test_passages_and_timecodes():

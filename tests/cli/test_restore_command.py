@@ -63,7 +63,8 @@ def test_everything_but_the_damage_is_kept(tmp_path, name, settings):
     before = source.read_bytes()
     assert restore(source, output, "--no-tape", "--chunk", 5) == 0
     assert np.array_equal(pictures(output), pictures(source))
-    assert described(output) == described(source)
+    order = settings.get("order", "tff")
+    assert described(output) == described(source) | {"order": order != "prog" and order}
     assert sound(output) == sound(source)
     assert source.read_bytes() == before
     assert {path.name for path in tmp_path.iterdir()} == {name, "out.mkv"}

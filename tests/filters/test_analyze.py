@@ -11,6 +11,7 @@ from PIL import Image
 from support import ROOT, SOURCE, damage, error_of, pan, planes, props, references, same, to_clip
 from vapoursynth import RGB24, YUV420P8, core
 
+from vstape.errors import TapeError
 from vstape.filters.vs.frames import Frame
 from vstape.tape.analysis.scorer import PROMPTS, Scorer
 
@@ -97,6 +98,75 @@ def test_a_change_never_gets_a_stale_answer(clip, tmp_path):
     assert scores(clip, prompts="a cat") == scores(clip, "fresh", prompts=["a cat"]) != original
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_nothing_analysed_before_changes_a_result(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    frames = damage(pan(4, 64, 48), [2], seed)
+    frames[:, 1:, 0::4] += 40
+    clip = to_clip(frames, YUV420P8)
+    choices = {"_FieldBased": [0, 1, 2], "_Range": [0, 1], "_Matrix": [1, 6], "_ChromaLocation": [0, 1]}
+    tags = {name: int(random.choice(values)) for name, values in choices.items()}
+
+    def scores(clip, index):
+        return props(clip.tape.Analyze(index=str(tmp_path / index)), "TapeScore")
+
+    for name, values in choices.items():
+        other = 0 if name == "_FieldBased" and tags[name] else values[values.index(tags[name]) - 1]
+        scores(clip.std.SetFrameProps(**tags | {name: other})[::-1], "used")
+    clip = clip.std.SetFrameProps(**tags)
+    assert scores(clip, "used") == scores(clip, "fresh")
+
+
+def test_a_trim_finds_the_default_index(clip, monkeypatch):
+    props(clip.tape.Analyze(), "TapeScore")
+    monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert props(clip[3:8].tape.Analyze(), "TapeClean") == [number not in HIT for number in range(3, 8)]
+
+
+def test_an_entry_serves_any_device_and_precision(clip, tmp_path, monkeypatch):
+    def scores(device, dtype):
+        monkeypatch.setattr("vstape.filters.analyze.choose_devices", lambda _: [torch.device(device)])
+        monkeypatch.setattr("vstape.filters.analyze.choose_dtype", lambda *_: dtype)
+        return props(clip[:3].tape.Analyze(index=str(tmp_path / "index")), "TapeScore")
+
+    first = scores("cpu", torch.float32)
+    monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert scores("cuda", torch.float16) == scores("cpu", torch.bfloat16) == first
+
+
+def test_the_first_releases_default_index_is_found_at_another_length(tmp_path, monkeypatch):
+    monkeypatch.setenv("VSTAPE_CACHE", str(tmp_path))
+    (tmp_path / "indexes").mkdir()
+    old = tmp_path / "indexes" / "720x608-YUV420P8-1.tapeindex"
+    shutil.copy(ROOT / "tests" / "data" / "format-1-608.tapeindex", old)
+    clip = core.std.BlankClip(None, 720, 608, YUV420P8, 2, color=[90, 100, 150]).std.RemoveFrameProps()
+    monkeypatch.setattr(Scorer, "_model", lambda *_: pytest.fail("CLIP was loaded"))
+    assert props(clip.tape.Analyze(), "TapeScore") == [pytest.approx(-0.12623, abs=1e-6)] * 2
+
+
+def test_every_tag_gets_its_activation_or_is_refused_by_name():
+    accepted = set()
+    for name, tag in open_clip.list_pretrained():
+        try:
+            config = open_clip.get_model_config(Scorer(f"{name}/{tag}", torch.float32).architecture)
+        except TapeError as error:
+            assert f"{name}/{tag}" in str(error)
+        else:
+            accepted.add(f"{name}/{tag}")
+            assert config.get("quick_gelu", False) == open_clip.get_pretrained_cfg(name, tag).get("quick_gelu", False)
+    assert {"ViT-B-32/laion400m_e32", "ViT-B-32/laion2b_s34b_b79k"} <= accepted
+
+
+def test_a_scorer_file_is_known_by_its_content(tmp_path, monkeypatch):
+    (file := tmp_path / "clip.pt").write_text("old")
+    before = Scorer(f"ViT-B-32/{file}", torch.float32)
+    file.write_text("new")
+    assert Scorer(f"ViT-B-32/{file}", torch.float32).identity.current != before.identity.current
+    monkeypatch.setattr(open_clip, "create_model", lambda *_, **__: None)
+    with pytest.raises(TapeError, match="changed during the job"):
+        before.embed_prompts(PROMPTS, torch.device("cpu"))
+
+
 def test_a_different_scorer_has_its_own_entries():
     names = "ViT-B-32", "RN50x4", "ViT-B-32/laion2b_s34b_b79k"
     assert len({Scorer(name, torch.float32).identity for name in names}) == 3
@@ -115,7 +185,7 @@ def test_only_a_neighbourhood_is_analysed(scored, tmp_path):
     asked, frame = set(), to_clip(pan(1, 64, 48))
     tape = frame * 180_000
     watched = tape.std.ModifyFrame(tape, lambda n, f: asked.add(n) or f)
-    watched.tape.Restore().get_frame(90_000)
+    watched.tape.Analyze().get_frame(90_000)
     assert 100 < len(asked) <= 256
     assert max(abs(number - 90_000) for number in asked) < 200
 
@@ -126,6 +196,7 @@ def test_only_a_neighbourhood_is_analysed(scored, tmp_path):
         ({"clean": [12]}, "from 0 to 11"),
         ({"prompts": []}, "prompts"),
         ({"scorer": "nonsense"}, "list_pretrained"),
+        ({"scorer": "coca_ViT-B-32/laion2b_s13b_b90k"}, "'coca_ViT-B-32/laion2b_s13b_b90k' cannot be used"),
         ({"index": "."}, "folder"),
     ],
 )
@@ -136,7 +207,7 @@ def test_wrong_arguments(clip, arguments, words):
 
 
 def test_without_a_network_or_a_cached_model_the_error_says_what_to_do(tmp_path):
-    script = SOURCE + "try: clip.tape.Restore().get_frame(0)\nexcept vs.Error as error: print(str(error).strip())"
+    script = SOURCE + "try: clip.tape.Analyze().get_frame(0)\nexcept vs.Error as error: print(str(error).strip())"
     folders = {name: str(tmp_path / name) for name in ("HF_HOME", "HF_HUB_CACHE", "VSTAPE_CACHE")}
     run = subprocess.run(
         [sys.executable, "-c", script],
@@ -145,5 +216,5 @@ def test_without_a_network_or_a_cached_model_the_error_says_what_to_do(tmp_path)
         text=True,
     )
     (line,) = run.stdout.splitlines()
-    assert line.startswith("Restore: the CLIP model ViT-B-32 is not on this computer")
+    assert line.startswith("Analyze: the CLIP model ViT-B-32 is not on this computer")
     assert "https://huggingface.co/timm/" in line

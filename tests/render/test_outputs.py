@@ -1,6 +1,5 @@
 """Nothing that a job reads is replaced, and a folder hides no work."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -92,7 +91,7 @@ def test_links_are_followed_once_and_an_unreadable_folder_is_a_failure(tmp_path,
     assert restore("in", "out", "--no-tape") == 1
     *failures, summary = capsys.readouterr().out.splitlines()
     assert summary == "1 restored, 0 already there, 2 failed"
-    assert sorted(line.split(os.sep)[-1].split(":")[0] for line in failures) == ["locked", "unplugged"]
+    assert sorted(Path(line.split(": ")[1]).name for line in failures) == ["locked", "unplugged"]
     assert list(contents(Path("out"))) == [Path("out/second/a.mkv")]
 
 

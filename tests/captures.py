@@ -250,12 +250,13 @@ def described(path):
         graph.vpush(frame)
         graph.vpush(None)
         field, rows = graph.vpull().to_ndarray(format="gray"), frame.to_ndarray(format="gray")
+        top, bottom = (abs(rows[first::2].astype(int) - field).sum() for first in (0, 1))
         return {
             "format": frame.format.name,
             "rate": stream.guessed_rate,
             "aspect": stream.sample_aspect_ratio,
             "colours": (frame.colorspace, frame.color_primaries, frame.color_trc),
-            "order": frame.interlaced_frame and ("tff" if np.array_equal(field, rows[0::2]) else "bff"),
+            "order": frame.interlaced_frame and ("tff" if top < bottom else "bff"),
         }
 
 

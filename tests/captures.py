@@ -205,7 +205,7 @@ def capture(
         graph = av.filter.Graph()
         entrance = graph.add("buffer", video_size="128x96", pix_fmt="yuv444p", time_base=str(1 / Fraction(rate)))
         steps = (
-            graph.add("scale", "{}:{}".format(*size)),
+            graph.add("scale", f"{size[0]}:{size[1]}:interl={int(order != 'prog')}"),
             graph.add("setfield", order),
             graph.add("setsar", str(aspect)),
         )
@@ -250,12 +250,13 @@ def described(path):
         graph.vpush(frame)
         graph.vpush(None)
         field, rows = graph.vpull().to_ndarray(format="gray"), frame.to_ndarray(format="gray")
+        top, bottom = (abs(rows[first::2].astype(int) - field).sum() for first in (0, 1))
         return {
             "format": frame.format.name,
             "rate": stream.guessed_rate,
             "aspect": stream.sample_aspect_ratio,
             "colours": (frame.colorspace, frame.color_primaries, frame.color_trc),
-            "order": frame.interlaced_frame and ("tff" if np.array_equal(field, rows[0::2]) else "bff"),
+            "order": frame.interlaced_frame and ("tff" if top < bottom else "bff"),
         }
 
 

@@ -177,14 +177,18 @@ def test_brightness_bands_are_levelled():
     assert psnr(luma(only("noise", interlaced(worn)))[3], TRUTH[3, 0]) > psnr(worn[3, 0], TRUTH[3, 0]) + 3
 
 
-@pytest.mark.parametrize(("height", "rows"), [(480, [0, 1]), (486, [1, 2, 4]), (512, [8, 9, 24]), (576, [0]), (608, [2, 30])])
+@pytest.mark.parametrize(
+    ("height", "rows"), [(480, [0, 1]), (486, [1, 2, 4]), (512, [8, 9, 24]), (576, [0]), (608, [2, 30])]
+)
 def test_data_lines_stay_bit_for_bit(height, rows):
     rng = np.random.default_rng(height)
     frames = taped(ndimage.zoom(pan(3, speed=0), (1, 1, height / 128, 720 / 256), order=1))
     frames[:, 0, : max(rows) + 1], frames[:, 1:, : max(rows) + 1] = 16, 128
     for frame in frames:
         for row, bit in zip(rows, (27, 7.5, 2), strict=False):
-            frame[0, row, 20:-20] += 110 * np.r_[[1, 0] * 3, rng.integers(0, 2, 400)][(np.arange(680) / bit).astype(int)]
+            frame[0, row, 20:-20] += (
+                110 * np.r_[[1, 0] * 3, rng.integers(0, 2, 400)][(np.arange(680) / bit).astype(int)]
+            )
     clip = interlaced(noisy(displaced(frames, rng.normal(0, 0.7, (3, height))), 2), vs.YUV444P8)
     changed = (pixels(clip) != pixels(clip.tape.Restore())).mean((0, 1, 3))
     assert not changed[rows].any()

@@ -14,7 +14,8 @@ from vstape.runtime import devices, webgpu
 from vstape.runtime.runner import Runner
 
 needs_adapter = pytest.mark.skipif(
-    "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER" not in os.environ and bool(devices._obstacle("gpu")), reason="there is no GPU"
+    "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER" not in os.environ and bool(devices._obstacle("gpu")),
+    reason="there is no GPU",
 )
 
 
@@ -24,7 +25,9 @@ def test_restore_agrees_with_the_cpu_and_the_export_is_cached(tmp_path, monkeypa
     frames = damage(pan(4, 128, 64), [2])
     frames[1, 0, 30:33] = 235
     clip = to_clip(frames)
-    wanted, found = (planes(clip.tape.Restore(references=0, device=name, precision="float32")) for name in ("cpu", "gpu"))
+    wanted, found = (
+        planes(clip.tape.Restore(references=0, device=name, precision="float32")) for name in ("cpu", "gpu")
+    )
     assert psnr(planes(clip)[0], wanted[0]) < 35
     assert min(psnr(*pair) for pair in zip(found, wanted, strict=True)) > 50
     assert sorted(path.name.split("-")[0] for path in (tmp_path / "graphs").iterdir()) == ["Fusion", "Inspector"]

@@ -6,12 +6,14 @@ import threading
 import pytest
 import safetensors.torch
 import torch
+from support import ROOT, damage, pan, same, to_clip
 
 from vstape.errors import TapeError
 from vstape.runtime import weights
 from vstape.runtime.blank import Uninitialised
 from vstape.tape import models
-from vstape.tape.lite import Lite
+from vstape.tape.fill.fusion import CHANNELS, INPUTS
+from vstape.tape.lite import WOVEN_FLAG, Lite
 from vstape.tape.paper import download
 
 LITE = weights.PACKAGED / "lite.safetensors"

@@ -42,4 +42,6 @@ def test_a_frame_is_split_and_woven_without_loss(seed):
     pictures = recording.split(frame)
     assert {(picture.shape[0] % 8, picture.shape[1] % 16) for picture in pictures} == {(0, 0)}
     assert np.array_equal(recording.woven(pictures), frame)
-    assert np.array_equal(recording.woven([np.tile(rows[:, None], size[1]) for rows in recording.rows(frame[:, 0])])[:, 0], frame[:, 0])
+    assert np.array_equal(
+        recording.woven([np.tile(rows[:, None], size[1]) for rows in recording.rows(frame[:, 0])])[:, 0], frame[:, 0]
+    )

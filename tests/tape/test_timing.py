@@ -44,7 +44,9 @@ def test_the_solver_has_the_right_gradient():
     gradients = torch.autograd.grad(result(*(each.requires_grad_() for each in inputs)), inputs)
     for index, gradient in enumerate(gradients):
         step = 0.01 * gradient.sign()
-        ends = [result(*(each + sign * step if at == index else each for at, each in enumerate(inputs))) for sign in (1, -1)]
+        ends = [
+            result(*(each + sign * step if at == index else each for at, each in enumerate(inputs))) for sign in (1, -1)
+        ]
         assert (ends[0] - ends[1]).item() / 2 == pytest.approx((gradient * step).sum().item(), rel=0.02)
 
 

@@ -30,7 +30,11 @@ def test_flow_bridges_a_crease_and_ignores_a_flash():
 def test_warping_by_whole_pixels_is_exact(seed):
     rng = np.random.default_rng(seed)
     plane, (right, down) = rng.random((32, 48), np.float32), rng.integers(-12, 12, 2)
-    flow, out, lost = np.full((2, 4, 6), [[[right]], [[down]]], np.float32), np.empty_like(plane), np.zeros((32, 48), "u1")
+    flow, out, lost = (
+        np.full((2, 4, 6), [[[right]], [[down]]], np.float32),
+        np.empty_like(plane),
+        np.zeros((32, 48), "u1"),
+    )
     mask = (plane > 0.97).view(np.uint8)
     warp(plane, flow, out)
     warp_mask(mask, flow, lost)

@@ -15,13 +15,19 @@ from vstape.render.jobs import Recipe
 from vstape.render.outputs import check_output
 from vstape.render.source import open_source
 from vstape.render.stills import still
+from vstape.simulate.tape import signal
+from vstape.simulate.tape.playback import EVERYDAY
 
 FRAMES = 30
+WIDTH, HEIGHT, BLANKING = 640, 480, 8
+VIEW, TRAVEL = (480, 360), (32, 20)
+"""The part of the photograph that shows, and how far it moves."""
+FAULTS = EVERYDAY | {signal.crease: (0, 1)}
 SEED = 36
 
 
-def pan(frames: int = FRAMES, width: int = 480, height: int = 360) -> vs.VideoNode:
-    """A slow camera move over NASA's portrait of Eileen Collins, which scikit-image ships."""
+def pan() -> vs.VideoNode:
+    """A slow, interlaced camera move over NASA's portrait of Eileen Collins, which scikit-image ships."""
     photo = skimage.data.astronaut()
     blank = vs.core.std.BlankClip(width=photo.shape[1], height=photo.shape[0], format=vs.RGB24, length=1)
 
@@ -34,18 +40,19 @@ def pan(frames: int = FRAMES, width: int = 480, height: int = 360) -> vs.VideoNo
     picture = blank.std.ModifyFrame(blank, paint)
     views = [
         picture.resize.Spline36(
-            width,
-            height,
+            WIDTH - 2 * BLANKING,
+            HEIGHT,
             vs.YUV422P8,
             matrix_s="170m",
-            src_left=32 * n / frames,
-            src_top=20 * n / frames,
-            src_width=480,
-            src_height=360,
+            src_left=TRAVEL[0] * time,
+            src_top=TRAVEL[1] * time,
+            src_width=VIEW[0],
+            src_height=VIEW[1],
         )
-        for n in range(frames)
+        for time in np.linspace(0, 1, 2 * FRAMES)
     ]
-    return vs.core.std.Splice(views).std.AssumeFPS(fpsnum=25)
+    fields = vs.core.std.Splice(views).std.AddBorders(BLANKING, BLANKING).std.SeparateFields(tff=True)
+    return fields.std.SelectEvery(4, [0, 3]).std.DoubleWeave()[::2].std.AssumeFPS(fpsnum=25)
 
 
 def run(arguments: Namespace) -> None:
@@ -54,7 +61,7 @@ def run(arguments: Namespace) -> None:
     ]
     for path in paths:
         check_output(path, arguments.overwrite)
-    clip = degrade(pan(), SEED)
+    clip = degrade(pan(), SEED, FAULTS)
     with replacing(damaged) as scratch:
         encode(clip, scratch, "ffv1", dict(clip.get_frame(0).props), lambda: None)
     render(Recipe(str(damaged.absolute()), "ffv1", restoration={}), restored, arguments.overwrite)

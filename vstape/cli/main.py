@@ -72,12 +72,16 @@ def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="lite", help="lite, paper, scratches, sprockets or a file to start from")
     parser.add_argument("--fresh", action="store_true", help="start from new weights of that kind")
     parser.add_argument(
-        "--part", choices=("aligner", "steadier", "fusion"), default="fusion", help="which part of the lite model"
+        "--part",
+        choices=("aligner", "steadier", "inspector", "fusion"),
+        default="fusion",
+        help="which part of the lite model",
     )
     parser.add_argument("--steps", type=count, default=5000, help="default: %(default)s")
     parser.add_argument("--rate", type=float, help="the learning rate (default: one that suits the model)")
     parser.add_argument("--batch", type=count, help="examples in a step (default: as many as suit the model)")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    parser.add_argument("--workers", type=whole, default=0, help="processes that make examples, which a GPU needs")
     add_filter_options(parser, api.restore, ("device",))
 
 

@@ -8,7 +8,19 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-RESTORATION = ("model", "references", "strength", "keep_clean", "show", "stride", "tile", "device", "precision")
+STAGES = "timing", "dropouts", "chroma", "noise"
+RESTORATION = (
+    "model",
+    "references",
+    "strength",
+    *STAGES,
+    "keep_clean",
+    "show",
+    "stride",
+    "tile",
+    "device",
+    "precision",
+)
 ANALYSIS = ("prompts", "scorer", "clean", "index")
 NTSC_RATES = {"23.976": Fraction(24000, 1001), "29.97": Fraction(30000, 1001), "59.94": Fraction(60000, 1001)}
 FASTEST = 240

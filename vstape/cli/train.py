@@ -11,6 +11,6 @@ def run(arguments: Namespace) -> None:
     if arguments.rate is not None and not 0 < arguments.rate < 1:
         raise TapeError(f"--rate is {arguments.rate}; use a number between 0 and 1")
     check_output(arguments.output, arguments.overwrite or resume_file(arguments.output).exists())
-    names = "footage", "output", "model", "fresh", "part", "steps", "rate", "batch", "seed", "device"
+    names = "footage", "output", "model", "fresh", "part", "steps", "rate", "batch", "seed", "device", "workers"
     train(**{name: getattr(arguments, name) for name in names})
     print(arguments.output)

@@ -1,5 +1,6 @@
 """The one job that every kind of worker runs: make a piece of the output."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from fractions import Fraction
@@ -113,7 +114,10 @@ class Built:
         clip = api.overscan(clips["source"], device=device) if recipe.overscan else clips["source"]
         if recipe.restoration is not None:
             area = mask.filmed(clips["mask"]) if "mask" in clips else recipe.mask and mask.drawn(Path(recipe.mask))
-            analysis = api.analyze(clip, device=device, **recipe.analysis)
+            # Restore tries an analysis that it is given, which would load CLIP for a tape that never needs it.
+            usual = inspect.signature(api.analyze).parameters
+            chosen = {name: value for name, value in recipe.analysis.items() if value != usual[name].default}
+            analysis = api.analyze(clip, device=device, **chosen) if chosen else None
             clip = api.restore(clip, analysis, mask=area or None, device=device, **recipe.restoration)
         if recipe.scratches:
             clip = api.descratch(clip, api.scratch_mask(clip, device=device))

@@ -44,7 +44,9 @@ class Exported:
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
         free = [{inputs[0].ndim - 1: self._multiple * torch.export.Dim("length", min=2)}] if self._multiple else None
         with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(self._network, tuple(map(torch.tensor, inputs)), dynamic_shapes=free, verbose=False)
+            program = torch.onnx.export(
+                self._network, tuple(map(torch.tensor, inputs)), dynamic_shapes=free, verbose=False
+            )
         assert program
         return program.model_proto.SerializeToString()
 

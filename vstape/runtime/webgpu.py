@@ -42,7 +42,9 @@ def _runtime() -> tuple[Any, list[Any]]:
 def is_hardware() -> bool:
     runtime, adapters = _runtime()
     kinds = (adapter.device for adapter in adapters)
-    return any(each.type == runtime.OrtHardwareDeviceType.GPU and each.vendor_id not in SOFTWARE_VENDORS for each in kinds)
+    return any(
+        each.type == runtime.OrtHardwareDeviceType.GPU and each.vendor_id not in SOFTWARE_VENDORS for each in kinds
+    )
 
 
 class Session:

@@ -21,7 +21,7 @@ SMOOTH_LINES = 31
 class Straight(NamedTuple):
     picture: Picture
     luma: NDArray
-    """The truth, bent by the smooth part of the timing's error. No patch can see that error, and would blur to hedge it."""
+    """The truth, bent by the smooth part of the timing's error, which a patch cannot see and would blur to hedge."""
     chroma: NDArray
     damage: NDArray
     """What faults added to the luma."""

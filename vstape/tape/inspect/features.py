@@ -10,7 +10,7 @@ from vstape.video.planes import clamp, median_of_five
 CELL = TALL, WIDE = 2, 4
 LUMA, TEMPORAL_SPIKE, VERTICAL_SPIKE, DIFFERENCES = range(4)
 PLANES = DIFFERENCES + NEIGHBOURS
-"""Each fills a channel for every pixel of a cell. A spike is a pixel less the median of five, in time or in a column."""
+"""Each has a channel for every pixel of a cell. A spike is a pixel less the median of five, in time or height."""
 COLOUR = PLANES * TALL * WIDE
 """Then come U, V and their temporal spikes, and whether each neighbour has this part of the picture."""
 SEEN = COLOUR + 4

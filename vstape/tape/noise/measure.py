@@ -63,4 +63,6 @@ def measure(planes: NDArray, guides: NDArray) -> tuple[float, NDArray]:
         aa, bb, ab, detail = _products(planes, guides[distinct[0]], guides[distinct[1]])
     # Blocks are chosen by what the picture's own noise has no part in.
     quiet = np.argsort(aa + bb - 2 * ab + TEXTURE * detail, stable=True)[: max(1, int(QUIET * len(aa)))]
-    return max(median((ab - MISFIT * detail)[quiet]), 0.0), np.array([median(each[quiet]) for each in sizes], np.float32)
+    return max(median((ab - MISFIT * detail)[quiet]), 0.0), np.array(
+        [median(each[quiet]) for each in sizes], np.float32
+    )

@@ -10,7 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending
+from numba.extending import models, overload, register_model
 
 LANES = 8
 FLAGS = ("contract", "arcp", "nsz")
@@ -20,6 +21,11 @@ _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 class Vector(types.Type):
     def __init__(self) -> None:
         super().__init__("Vector")
+
+
+def intrinsic(function: Callable) -> Callable[..., Any]:
+    """Callers leave out the first argument, which numba's own types do not tell."""
+    return extending.intrinsic(function)
 
 
 @register_model(Vector)

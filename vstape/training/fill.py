@@ -1,7 +1,9 @@
-"""Training the fusion network, on the holes that the model's own inspector marks."""
+"""Training the fusion network, on true damage and on what the model's own inspector marks."""
 
+import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim import Optimizer
 
@@ -14,11 +16,11 @@ from vstape.tape.fill.repair import lost_ends
 from vstape.tape.inspect import features
 from vstape.tape.inspect.marks import accepted
 from vstape.tape.lite import Lite
-from vstape.tape.picture import Compensated, Guide
-from vstape.training.clips import training_clip
+from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
+from vstape.training.clips import TrainingClip, training_clip
 from vstape.training.loop import muon
 from vstape.training.replay import Example, Replay
-from vstape.training.straightening import straightened
+from vstape.training.straightening import TORN, Straight, straightened
 from vstape.video import motion
 
 SIZE = 128, 384
@@ -28,31 +30,39 @@ MOST_PATCHES = 8
 CHROMA_WORTH = 0.5
 LEAST_AREA = 100
 """Pixels added to a patch's holes, so that it counts for less if they are few."""
+INSPECTED = 0.4
+"""The share of clips whose marks come from the inspector."""
+
+
+def _true_marks(straights: list[Straight], rng: RandomGenerator) -> list[NDArray]:
+    least, rim = rng.scale(0.02, 0.07), np.ones((rng.choice((1, 1, 3)), rng.choice((3, 5, 9))), np.uint8)
+    masks = ((np.abs(each.damage) > least) | (each.torn[:, None] > 2 * TORN) for each in straights)
+    return [cv2.dilate(mask.view(np.uint8), rim) for mask in masks]
 
 
 class FusionTask(Replay[Lite]):
-    batch, capacity, reuse = 24, 20_000, 5
+    batch, capacity, reuse = 24, 20_000, 8
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.fusion, self.rate)
 
+    def _inspected(self, clip: TrainingClip, pictures: list[Picture], rng: RandomGenerator) -> list[NDArray]:
+        # Leaning towards marks shows it false ones, which it should leave alone.
+        lean, marks = rng.choice((0, 0, 1, 2.5)), []
+        for number, picture in enumerate(pictures):
+            guides = [Guide(pictures[n], n - number) for n in clip.neighbours[number]]
+            seen = features.observe(picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF)))
+            with self.autocast():
+                [logits] = self.model.inspector(*(torch.from_numpy(part)[None].to(self.device) for part in seen))
+            marks.append(accepted(logits.float().numpy(force=True) + lean, picture.luma, picture.luma[:0], [])[0])
+        return marks
+
     def examples(self, rng: RandomGenerator) -> list[Example]:
         clip = training_clip(self.passages, rng, rng.randint(9, 14), SIZE, (5, 45, 50))
         straights = straightened(self.model.aligner, clip, rng)
-        pictures, holes = [straight.picture for straight in straights], []
-        # Leaning towards marks shows it false ones, which it should leave alone.
-        lean = rng.choice((0, 0, 1, 2.5))
-        for number, picture in enumerate(pictures):
-            guides = [Guide(pictures[n], n - number) for n in clip.neighbours[number]]
-            moved = Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
-            with self.autocast():
-                seen = (
-                    torch.from_numpy(part)[None].to(self.device) for part in features.observe(picture, guides, moved)
-                )
-                logits = self.model.inspector(*seen)[0].float().numpy(force=True)
-            holes.append(
-                accepted(logits + lean, picture.luma, moved.luma[:0], [])[0] | lost_ends(picture.timing, SIZE[1])
-            )
+        pictures = [straight.picture for straight in straights]
+        marks = self._inspected(clip, pictures, rng) if rng.chance(INSPECTED) else _true_marks(straights, rng)
+        holes = [mask | lost_ends(picture.timing, SIZE[1]) for mask, picture in zip(marks, pictures, strict=True)]
         whole = [mended(*pair) for pair in zip(pictures, holes, strict=True)]
 
         examples: list[Example] = []
@@ -60,16 +70,15 @@ class FusionTask(Replay[Lite]):
             if not (parts := mosaics(holes[number])):
                 continue
             far = [n for n in (number - rng.randint(3, 6), number + rng.randint(3, 6)) if 0 <= n < len(pictures)]
-            spares = far * rng.chance(0.5) + clip.references[number][: rng.choice((0, 0, 2, 2))]
-            groups = (
-                [Guide(whole[n], n - number, holes[n]) for n in numbers]
-                for numbers in (clip.neighbours[number], spares * (len(clip.neighbours[number]) > 3))
-            )
-            moved = (
-                Compensated.of(pictures[number], guides, whole[number].flows(guides, motion.HALF)) for guides in groups
+            near = [Guide(whole[n], n - number, holes[n]) for n in clip.neighbours[number]]
+            spares = [Guide(whole[n], n - number, holes[n]) for n in far * rng.chance(0.5)]
+            spares += [Guide(pictures[n], n - number) for n in clip.references[number][: rng.choice((0, 0, 2, 2))]]
+            neighbours, others = (
+                Compensated.of(pictures[number], guides, whole[number].flows(guides, motion.HALF))
+                for guides in (near, spares * (len(near) == NEIGHBOURS))
             )
             mosaic, picture = rng.choice(parts), straight.picture
-            cells = torch.from_numpy(assemble(Repair(picture, whole[number], holes[number], *moved), mosaic))
+            cells = torch.from_numpy(assemble(Repair(picture, whole[number], holes[number], neighbours, others), mosaic))
             planes = straight.luma, straight.chroma, picture.luma, picture.chroma
             wanted = torch.from_numpy(packed(*(np.ascontiguousarray(mosaic.cut(part)) for part in planes)))
             starts = [*range(0, cells.shape[2] - PATCH, PATCH), cells.shape[2] - PATCH]

@@ -16,7 +16,7 @@ from vstape.tape.picture import Compensated, Guide
 from vstape.training.clips import training_clip
 from vstape.training.loop import muon
 from vstape.training.replay import Example, Replay
-from vstape.training.straightening import Straight, straightened
+from vstape.training.straightening import TORN, Straight, straightened
 from vstape.video import motion
 
 SIZE, PATCH = (128, 384), (64, 192)
@@ -27,8 +27,8 @@ RIM = np.ones((3, 7), np.uint8)
 STRONGEST = 0.4
 HARM, IDLE, OVERSHOOT = 6, 0.004, 0.002
 """The cost of a false mark: for each unit of contrast that it would erase, for any pixel, and within the `RIM`."""
-TORN, ASKEW, TORN_WORTH = 2, 0.6, 0.3
-"""A line this many pixels out is lost signal, of less worth. From the second figure it may be marked or not."""
+ASKEW, TORN_WORTH = 0.6, 0.3
+"""A line this many pixels out may be marked or not. A torn one counts for this share of other damage."""
 UNIT = 1e-3
 """Costs are stored as square roots in bytes."""
 
@@ -77,10 +77,10 @@ class InspectorTask(Replay[Lite]):
                 straight.picture,
                 [Guide(straights[n].picture, n - number) for n in clip.neighbours[number]],
             )
-            cells, cues = features.observe(
+            observed = features.observe(
                 picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
             )
-            seen.append((cells, cues, _costs(straight, cells)))
+            seen.append((*observed, _costs(straight, observed[0])))
         cells, cues, costs = (torch.from_numpy(np.array(part)) for part in zip(*seen, strict=True))
         with self.autocast():
             losses = _losses(

@@ -16,6 +16,8 @@ from vstape.video.lines import Timing
 REALLY_ALIGNED = 0.12
 """The share of clips that the aligner straightens. The rest get their true shifts with errors like its own."""
 SMOOTH_LINES = 31
+TORN = 2
+"""A line that is still this many pixels out is lost signal."""
 
 
 class Straight(NamedTuple):

@@ -1,5 +1,7 @@
 """Small operations on a float plane, for kernels to call."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from vstape.runtime.kernels import inlined, kernel
 
 
 @inlined
-def clamp[T: (int, float)](value: T, low: T, high: T) -> T:
+def clamp(value: Any, low: Any, high: Any) -> Any:
     return min(max(value, low), high)
 
 
@@ -107,6 +109,6 @@ def enlarge(planes: NDArray, factor: int, height: int, width: int) -> NDArray:
 
 
 @inlined
-def median_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
+def median_of_five(a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
     low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
     return max(min(low, high), min(max(low, high), e))

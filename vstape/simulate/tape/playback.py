@@ -31,7 +31,7 @@ FAULTS: Shares = {
     timing.head_switching: (0.05, 0.45),
     signal.repeated_lines: (0.06, 0),
     signal.tracking_band: (0.35, 0.02),
-    signal.crease: (0.35, 0.22),
+    signal.crease: (0.4, 0.3),
     signal.scratch: (0.03, 0.15),
     signal.comets: (0.25, 0.01),
     signal.dropouts: (0.55, 0.35),

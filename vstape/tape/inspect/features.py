@@ -15,8 +15,10 @@ COLOUR = PLANES * TALL * WIDE
 """Then come U, V and their temporal spikes, and whether each neighbour has this part of the picture."""
 SEEN = COLOUR + 4
 CHANNELS = SEEN + NEIGHBOURS
-ROW_CUES = NEIGHBOURS + 4
-PEAK = 127
+STATE = NEIGHBOURS + 4
+ROW_CUES = STATE + TALL * PLANES * 2
+"""After a row's state come each plane's mean and mean size along its lines. A crease spans more than a network sees."""
+PEAK, TYPICAL = 127, 32
 """Features are bytes. Differences are stored as square roots, which keeps both noise and creases in range."""
 
 
@@ -37,7 +39,7 @@ def _guide_line(own: NDArray, guides: NDArray, slot: int, y: int) -> NDArray:
 
 
 @kernel
-def _cells(luma: NDArray, chroma: NDArray, guides: NDArray, guide_chroma: NDArray, lost: NDArray) -> NDArray:
+def _cells(luma: NDArray, chroma: NDArray, guides: NDArray, guide_chroma: NDArray, lost: NDArray, means: NDArray) -> NDArray:
     height, width = luma.shape
     cells = np.zeros((height // TALL, width // WIDE, CHANNELS), np.int8)
     lines, words = np.empty((PLANES, width), np.int8), cells.view(np.uint32)
@@ -69,6 +71,11 @@ def _cells(luma: NDArray, chroma: NDArray, guides: NDArray, guide_chroma: NDArra
         target = lines[LUMA]
         for x in range(width):
             target[x] = _byte(own[x] - np.float32(0.5))
+        for plane in range(PLANES):
+            target, total, size = lines[plane], np.int32(0), np.int32(0)
+            for x in range(width):
+                total, size = np.int32(total + target[x]), np.int32(size + abs(target[x]))
+            means[y, plane, 0], means[y, plane, 1] = total / (TYPICAL * width), size / (TYPICAL * width)
         for column in range(width // WIDE):
             for plane in range(PLANES):
                 words[row, column, plane * TALL + y % TALL] = line_words[plane, column]
@@ -92,11 +99,12 @@ def _cells(luma: NDArray, chroma: NDArray, guides: NDArray, guide_chroma: NDArra
 
 
 def observe(picture: Picture, neighbours: list[Guide], moved: Compensated) -> tuple[NDArray, NDArray]:
-    """(rows, columns, `CHANNELS`) bytes, and (rows, `ROW_CUES`): the guides' times, and how the row was moved."""
+    """(rows, columns, `CHANNELS`) bytes, and (rows, `ROW_CUES`): the guides' times, the row's shifts, its means."""
     shifts = picture.timing.shifts
-    cues = np.zeros((len(shifts) // TALL, ROW_CUES), np.float32)
+    cues = np.zeros((len(shifts) // TALL, STATE), np.float32)
     cues[:, : len(neighbours)] = [guide.offset / 2 for guide in neighbours]
     cues[:, -4] = picture.is_field
     cues[:, -3], cues[:, -2] = np.log1p(np.abs([shifts[::TALL], shifts[::TALL] - shifts[1::TALL]]))
     cues[:, -1] = np.exp(np.arange(1 - len(cues), 1) / 4).round(3)
-    return _cells(picture.luma, picture.chroma, *moved), cues
+    means = np.empty((len(shifts), PLANES, 2), np.float32)
+    return _cells(picture.luma, picture.chroma, *moved, means), np.hstack([cues, means.reshape(len(cues), -1)])

@@ -6,11 +6,9 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from vstape.tape.inspect.features import CHANNELS, ROW_CUES, TALL, WIDE
+from vstape.tape.inspect.features import CHANNELS, ROW_CUES, TALL, TYPICAL, WIDE
 from vstape.tape.layers import Residual, along_row, doubled
 
-TYPICAL = 32
-"""About the size of a feature."""
 GAIN, PRIOR = 4, -1
 """From the last layer to logits, and that layer's first bias."""
 

@@ -8,6 +8,8 @@ from vstape.video.planes import clamp, median
 
 PLAUSIBLE, CERTAIN = -1.0, 1.0
 """Logits. A patch of plausible pixels is marked whole if any is certain, which leaves no faint rim."""
+LONG, POSSIBLE = 64, -3.0
+"""A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72
 MOST_OBJECTS = 60
@@ -46,6 +48,12 @@ def _patches(logits: NDArray) -> tuple[NDArray, NDArray, NDArray]:
                     for j in range(max(column - 1, 0), min(column + 2, width)):
                         if logits[i, j] > PLAUSIBLE and not marks[i, j]:
                             marks[i, j], queue[end], end = 1, i * width + j, end + 1
+            for at in range(start, end if right - left >= LONG else start):
+                row = queue[at] // width
+                for step in (-1, 1):
+                    column = queue[at] % width + step
+                    while 0 <= column < width and not marks[row, column] and POSSIBLE < logits[row, column] <= PLAUSIBLE:
+                        marks[row, column], column = 1, column + step
             patches[count, PIXELS], patches[count, TOP], patches[count, BOTTOM] = end - start, top, bottom + 1
             patches[count, LEFT], patches[count, RIGHT], count = left, right + 1, count + 1
     return marks, queue[:end], patches[:count]

@@ -192,4 +192,4 @@ def test_data_lines_stay_bit_for_bit(height, rows):
     clip = interlaced(noisy(displaced(frames, rng.normal(0, 0.7, (3, height))), 2), vs.YUV444P8)
     changed = (pixels(clip) != pixels(clip.tape.Restore())).mean((0, 1, 3))
     assert not changed[rows].any()
-    assert changed[max(rows) + 4 :].min() > 0.3
+    assert changed[max(*rows, 32) + 4 :].min() > 0.3

@@ -62,7 +62,7 @@ def watch(event, arguments):
         print(os.environ.get("ORT_DISABLE_TELEMETRY"))
 sys.addaudithook(watch)
 import torch
-torch.cuda.is_available = torch.backends.mps.is_available = lambda: False
+torch.cuda.is_available = torch.mps.is_available = lambda: False
 clip.tape.Restore(), clip.tape.DamageMask()
 """)
     assert result.stdout == "1\n"

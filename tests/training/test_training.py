@@ -14,6 +14,7 @@ from vstape.simulate.tape import timing
 from vstape.simulate.tape.playback import Tape
 from vstape.tape import models
 from vstape.training import loop, paper
+from vstape.training.muon import muon
 from vstape.video.levels import to_float
 from vstape.video.lines import shift_lines
 
@@ -49,7 +50,7 @@ class Line:
         self.model, self.breaks_at, self.seen = nn.Linear(3, 2), breaks_at, []
 
     def optimisers(self):
-        return loop.muon(self.model, 0.1)
+        return muon(self.model, 0.1)
 
     def helped(self, workers, step):
         return contextlib.nullcontext()

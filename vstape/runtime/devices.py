@@ -58,9 +58,7 @@ def _device(name: str) -> torch.device:
 def _obstacle(name: str) -> str | None:
     """Why "auto" passes over a kind of GPU."""
     try:
-        present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "gpu": webgpu.is_hardware}[
-            name
-        ]()
+        present = webgpu.is_hardware() if name == "gpu" else torch.get_device_module(name).is_available()
     except Exception as error:
         return one_line(error)
     return _fault(_device(name)) if present else "none found"

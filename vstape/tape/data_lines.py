@@ -1,5 +1,6 @@
 """Finding the rows that hold captions, timecode, teletext or the widescreen flag."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,13 +11,13 @@ SEARCHED = 16
 BLANKING_ROWS = {512: 32, 608: 32, 256: 16, 304: 16}
 """By height, for frames and for fields: rows that are all data in a capture of this many lines."""
 CAPTURE_WIDTHS = range(702, 769)
-BLACK, BLACK_SHARE = 0.22, 0.06
+BLACK, BLACK_SHARE = 0.22, 0.15
 """Data keeps coming back to black."""
 FAINTEST = 0.07
 """The least spread of a row of data."""
 FEWEST_EDGES = 6
-UNLIKE = 0.55
-"""Data differs from the next line of its field by this share of its own spread."""
+ALIKE, REACH = 0.7, 40
+"""Picture correlates this well with the next line of its field, within this many pixels."""
 REPEATS = 3
 """Timecode is often repeated on the lines above."""
 ENDS = 40
@@ -24,19 +25,19 @@ ENDS = 40
 
 
 @kernel
-def _judge(row: NDArray, below: NDArray) -> tuple[bool, bool]:
-    """Whether a row could be bits, and whether it is unlike the other."""
-    mean, other = row.sum() / len(row), below.sum() / len(row)
-    spread = distance = 0.0
-    dark = edges = 0
-    high = False
+def _could_be_bits(row: NDArray) -> bool:
+    mean, spread, dark, edges, high = row.sum() / len(row), 0.0, 0, 0, False
     for x in range(len(row)):
-        spread, distance = spread + (row[x] - mean) ** 2, distance + (row[x] - mean - below[x] + other) ** 2
-        dark += row[x] < BLACK
+        spread, dark = spread + (row[x] - mean) ** 2, dark + (row[x] < BLACK)
         if row[x] < mean - FAINTEST / 2 if high else row[x] > mean + FAINTEST:
             high, edges = not high, edges + 1
-    bits = spread > FAINTEST**2 * len(row) and dark > BLACK_SHARE * len(row) and edges >= FEWEST_EDGES
-    return bits, distance > UNLIKE**2 * spread
+    return spread > FAINTEST**2 * len(row) and dark > BLACK_SHARE * len(row) and edges >= FEWEST_EDGES
+
+
+def _is_unlike(row: NDArray, below: NDArray) -> bool:
+    """However far either is displaced."""
+    reach = min(REACH, len(row) // 8)
+    return cv2.matchTemplate(below[None], row[None, reach : len(row) - reach], cv2.TM_CCOEFF_NORMED).max() < ALIKE
 
 
 def find(luma: NDArray) -> NDArray:
@@ -46,7 +47,8 @@ def find(luma: NDArray) -> NDArray:
     blanking = BLANKING_ROWS.get(height, 0) * (width in CAPTURE_WIDTHS)
     inside = slice(width // ENDS, width - width // ENDS)
     for y in reversed(range(blanking, min(blanking + SEARCHED, height // 8))):
-        bits, unlike = _judge(luma[y, inside], luma[y + 2, inside])
+        bits = _could_be_bits(luma[y, inside])
+        unlike = bits and _is_unlike(luma[y, inside], luma[y + 2, inside])
         repeats[y % 2] = (REPEATS + 1 if unlike else max(repeats[y % 2] - 1, 0)) * bits
         flags[y] = repeats[y % 2]
     flags[:blanking] = True

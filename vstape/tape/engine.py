@@ -11,7 +11,7 @@ from vstape.tape.compose import Controls, composed, moved_mask
 from vstape.tape.fill.cells import Repair
 from vstape.tape.fill.mending import mended
 from vstape.tape.fill.repair import filled, lost_ends
-from vstape.tape.picture import Compensated, Guide, Picture
+from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
 from vstape.tape.polish import polished
 from vstape.tape.stages import AROUND, Inspection, Stages
 from vstape.tape.timing import passes
@@ -25,11 +25,8 @@ THICK = np.ones((3, 9), np.uint8)
 """A gap that this does not fit in is mended well enough from the lines beside it."""
 FAR = 3
 """Frames to the guides that are tried before references."""
-
-
-def reach(fields: int) -> int:
-    """How many frames to each side a frame usually needs: three stages' neighbours, and then the blanking's."""
-    return 3 * (2 // fields) + AROUND
+REACH = 3 * NEIGHBOURS // 2 + AROUND
+"""How many frames ahead a frame usually needs: three stages' neighbours, and then the blanking's."""
 
 
 class Findings(NamedTuple):
@@ -72,12 +69,14 @@ class Engine(Stages):
         """The marks, where they lie in the capture."""
         masks = [moved_mask(found.marks, picture.timing.inverse()) for picture, found in self._placed(frame)]
         for mask, summary in zip(masks, self.summaries(frame), strict=True):
+            # A chroma sample that is sited on the left also colours the pixel before it.
+            mask[:, :-1] |= mask[:, 1:]
             mask[summary.is_data] = 0
         return self.recording.woven(masks)
 
     def _marked(self, numbers: list[int], own: int) -> list[Guide]:
         pairs = zip(self.guides(self.mended, numbers, own), self.each(self.inspections, numbers), strict=True)
-        return [guide._replace(marks=found.marks if found.count else None) for guide, found in pairs]
+        return [guide._replace(marks=found.marks if found.patches else None) for guide, found in pairs]
 
     def _spares(self, own: int, picture: Picture, marks: NDArray, near: Compensated) -> Compensated:
         """Further guides, for marks that the neighbours cannot fill."""
@@ -147,7 +146,7 @@ class Engine(Stages):
             ),
             hop=max((found.hop for _, found in placed), key=abs) * self.fields,
             damage=sum(_share(found.marks) for _, found in placed) / self.fields,
-            dropouts=sum(found.count for _, found in placed),
+            dropouts=sum(found.patches for _, found in placed),
             noise=(luma_noise, chroma_noise),
             chroma_delay=(recording.chroma_delay[0], recording.chroma_delay[1] * self.fields),
         )

@@ -25,8 +25,8 @@ from vstape.tape.timing import blanking, drift, hop, passes
 from vstape.video import motion
 from vstape.video.lines import Timing
 
-AROUND = 4
-"""Frames to each side that a picture's blanking is compared with."""
+NEAR, AROUND = 4, 12
+"""Frames to each side that a picture's blanking is compared with: line by line, and as a whole."""
 SMALL, MEDIUM, LARGE = 400, 24, 8
 """How many frames' results are kept, by their size, beside one for each frame in flight."""
 
@@ -75,13 +75,14 @@ def kept[S: Stages, T](count: int) -> Callable[[Callable[[S, int], T]], Callable
 class Summary(NamedTuple):
     signature: NDArray
     edges: NDArray
+    places: NDArray
     is_data: NDArray
     is_lower: bool
 
 
 class Inspection(NamedTuple):
     marks: NDArray
-    count: int
+    patches: int
     flows: list[NDArray]
     """To the neighbours."""
     hop: int
@@ -112,23 +113,19 @@ class Stages:
         frame, place = divmod(number, self.fields)
         return [other * self.fields + place for other in self.source.references(frame)]
 
-    @kept(2 * LARGE)
+    @kept(LARGE + NEAR)
     def captured(self, frame: int) -> list[Picture]:
         return self.recording.pictures(*self.source.planes(frame))
 
     @kept(SMALL)
     def summaries(self, frame: int) -> list[Summary]:
-        pictures, lower = self.captured(frame), self.source.is_lower(frame)
-        data = self.recording.rows(data_lines.find(self.recording.woven([picture.luma for picture in pictures])))
-        return [
-            Summary(
-                shots.signature(picture.luma, picture.chroma),
-                blanking.find_edges(picture.luma),
-                rows,
-                lower or parity > 0,
-            )
-            for picture, rows, parity in zip(pictures, data, self.recording.parities, strict=True)
-        ]
+        # This runs far ahead of the other stages, so the pictures are not kept.
+        (luma, chroma), lower, results = self.source.planes(frame), self.source.is_lower(frame), []
+        pictures, data = self.recording.pictures(luma, chroma), self.recording.rows(data_lines.find(luma))
+        for picture, rows, parity in zip(pictures, data, self.recording.parities, strict=True):
+            signature, edges = shots.signature(picture.luma, picture.chroma), blanking.find_edges(picture.luma)
+            results.append(Summary(signature, edges, blanking.places(edges), rows, lower or parity > 0))
+        return results
 
     @kept(SMALL)
     def cuts(self, frame: int) -> list[bool]:
@@ -164,10 +161,13 @@ class Stages:
 
     @kept(SMALL)
     def blankings(self, frame: int) -> list[blanking.Blanking]:
-        return [
-            blanking.compare([summary.edges for summary in self.each(self.summaries, shot)], own - shot.start)
-            for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True)
-        ]
+        results = []
+        for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True):
+            around, at = self.each(self.summaries, shot), own - shot.start
+            first = max(at - NEAR * self.fields, 0)
+            window = [summary.edges for summary in around[first : at + NEAR * self.fields + 1]]
+            results.append(blanking.compare(window, at - first, np.array([summary.places for summary in around])))
+        return results
 
     @kept(SMALL)
     def first_timings(self, frame: int) -> list[Timing]:

@@ -18,7 +18,7 @@ from vstape.tape.inspect.marks import accepted
 from vstape.tape.lite import Lite
 from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
 from vstape.training.clips import TrainingClip, training_clip
-from vstape.training.loop import muon
+from vstape.training.muon import muon
 from vstape.training.replay import Example, Replay
 from vstape.training.straightening import TORN, Straight, straightened
 from vstape.video import motion
@@ -51,7 +51,9 @@ class FusionTask(Replay[Lite]):
         lean, marks = rng.choice((0, 0, 1, 2.5)), []
         for number, picture in enumerate(pictures):
             guides = [Guide(pictures[n], n - number) for n in clip.neighbours[number]]
-            seen = features.observe(picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF)))
+            seen = features.observe(
+                picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
+            )
             with self.autocast():
                 [logits] = self.model.inspector(*(torch.from_numpy(part)[None].to(self.device) for part in seen))
             marks.append(accepted(logits.float().numpy(force=True) + lean, picture.luma, picture.luma[:0], [])[0])
@@ -78,7 +80,9 @@ class FusionTask(Replay[Lite]):
                 for guides in (near, spares * (len(near) == NEIGHBOURS))
             )
             mosaic, picture = rng.choice(parts), straight.picture
-            cells = torch.from_numpy(assemble(Repair(picture, whole[number], holes[number], neighbours, others), mosaic))
+            cells = torch.from_numpy(
+                assemble(Repair(picture, whole[number], holes[number], neighbours, others), mosaic)
+            )
             planes = straight.luma, straight.chroma, picture.luma, picture.chroma
             wanted = torch.from_numpy(packed(*(np.ascontiguousarray(mosaic.cut(part)) for part in planes)))
             starts = [*range(0, cells.shape[2] - PATCH, PATCH), cells.shape[2] - PATCH]

@@ -14,7 +14,7 @@ from vstape.tape.inspect import features
 from vstape.tape.lite import Lite
 from vstape.tape.picture import Compensated, Guide
 from vstape.training.clips import training_clip
-from vstape.training.loop import muon
+from vstape.training.muon import muon
 from vstape.training.replay import Example, Replay
 from vstape.training.straightening import TORN, Straight, straightened
 from vstape.video import motion
@@ -64,7 +64,7 @@ def _losses(logits: Tensor, stored: Tensor) -> Tensor:
 class InspectorTask(Replay[Lite]):
     """Learns mostly from the patches that it gets most wrong, which mines sound scenery for false marks."""
 
-    batch, capacity, reuse = 24, 30_000, 7
+    batch, capacity, reuse = 24, 30_000, 4
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.inspector, self.rate)

@@ -47,30 +47,6 @@ def warm_then_cool(step: int, done: float) -> float:
     return min(max((step + 1) / WARM_STEPS, done / WARM_SHARE), 1, FINAL_RATE + (1 - done) / COOL_SHARE)
 
 
-class _Muon(torch.optim.Muon):
-    """Muon for convolutions as well, through flat views of their weights."""
-
-    def __init__(self, weights: list[nn.Parameter], rate: float) -> None:
-        self._pairs = [(weight, self._flat(weight.detach())) for weight in weights]
-        super().__init__([flat for _, flat in self._pairs], rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
-
-    @staticmethod
-    def _flat(weight: Tensor) -> Tensor:
-        return weight.movedim(1, -1).view(len(weight), -1)
-
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for weight, flat in self._pairs:
-            flat.grad = None if weight.grad is None else self._flat(weight.grad)
-        super().step()
-
-
-def muon(model: nn.Module, rate: float) -> list[Optimizer]:
-    """Muon for a channels-last model's matrices, and Adam for the rest."""
-    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    rest = torch.optim.Adam([p for p in parameters if p.ndim < 2], rate, betas=(0.9, 0.99), foreach=True)
-    return [_Muon([p for p in parameters if p.ndim > 1], rate), rest]
-
-
 def fit(
     task: Task, steps: int, resume: Path, save: Callable[[nn.Module], None], workers: int = 0, seconds: float = math.inf
 ) -> None:
@@ -93,7 +69,8 @@ def fit(
         groups = [group for optimiser in optimisers for group in optimiser.param_groups]
         rates = [(group, rate) for group, (_, rate) in zip(groups, rates, strict=True)]
 
-    parameters, averages = list(model.parameters()), list(average.parameters())
+    parameters: list[Tensor] = list(model.parameters())
+    averages: list[Tensor] = list(average.parameters())
     buffers = list(zip(average.buffers(), model.buffers(), strict=True))
 
     def report(step: int) -> float:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from vstape.simulate.randomness import RandomGenerator
-from vstape.training.loop import muon, warm_then_cool
+from vstape.training.loop import warm_then_cool
+from vstape.training.muon import muon
 from vstape.training.workers import Workers
 
 type Example = tuple[Tensor, ...]

@@ -10,7 +10,7 @@ from vstape.film.sprockets.network import SIZE, SprocketConfig, SprocketNet, bac
 from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.scans import develop, scan
 from vstape.simulate.scenes import scene
-from vstape.training.loop import muon
+from vstape.training.muon import muon
 from vstape.training.replay import Example, Replay
 
 

@@ -12,11 +12,12 @@ from vstape.tape.timing import blanking, drift, passes
 from vstape.tape.timing.aligner import Aligner
 from vstape.tape.timing.evidence import Evidence
 from vstape.training.clips import TrainingClip, Truth, training_clip
-from vstape.training.loop import muon
+from vstape.training.muon import muon
 from vstape.training.replay import Example, Replay
 from vstape.video.lines import Timing
 
 LINES = 224
+STEADIED = 0.55
 FAINTEST_DETAIL = 0.003
 HARM = 2.5
 """How much more it costs to move a line that was in its place."""
@@ -31,8 +32,18 @@ def aligned(
 ) -> tuple[list[Picture], list[blanking.Blanking]]:
     """A clip as the aligner leaves it. `log` gets each picture's number and evidence, for every pass."""
     edges = [blanking.find_edges(picture.luma) for picture in clip.pictures]
+    # Restore finds the edges' usual places over far more pictures than a clip has, so with less of their jitter.
+    steady = [each.copy() for each in edges]
+    for each, truth in zip(steady, clip.truths, strict=True):
+        shifts, stretch, _ = truth.timing.hopped(-truth.timing.hop)
+        each[:, blanking.POSITION] += (
+            STEADIED * np.array([stretch - shifts, stretch + shifts]) * (each[:, blanking.POSITION] > 1)
+        )
+    usual = np.array(list(map(blanking.places, steady)))
     blankings = [
-        blanking.compare(edges if clip.neighbours[n] else [own], n * bool(clip.neighbours[n]))
+        blanking.compare(edges, n, usual)
+        if clip.neighbours[n]
+        else blanking.compare([own], 0, blanking.places(own)[None])
         for n, own in enumerate(edges)
     ]
     pictures = others = clip.pictures
@@ -65,7 +76,7 @@ def _as_captured(truth: Truth) -> tuple[Tensor, Tensor]:
 
 
 class AlignerTask(Replay[Lite]):
-    batch, capacity, reuse = 12, 20_000, 12
+    batch, capacity, reuse = 12, 20_000, 5
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.aligner, self.rate)

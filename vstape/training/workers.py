@@ -49,7 +49,8 @@ class Workers:
             CPU,
             training_dtype(CPU),
         )
-        self._model, self._made = maker.model, torch.multiprocessing.Queue(WAITING * number)
+        self._model = maker.model
+        self._made: Queue[bytes] = torch.multiprocessing.Queue(WAITING * number)
         self._processes = [
             torch.multiprocessing.Process(target=_work, args=(maker, (step, index), self._made), daemon=True)
             for index in range(number)

@@ -89,7 +89,7 @@ def _between(level: NDArray, index: int, share: np.float32) -> Any:
 
 
 @inlined
-def _mismatch(target: NDArray, guide: NDArray, top: int, left: int, across: float, down: float) -> float:
+def _mismatch(target: NDArray, guide: NDArray, top: int, left: int, across: Any, down: Any) -> float:
     width = target.shape[1]
     index, lower_share, right_share = _place(guide, top + down, left + across)
     upper, sums = _between(guide, index, right_share), zeros()

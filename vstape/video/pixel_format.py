@@ -107,11 +107,11 @@ class PixelFormat:
             plane = plane + finite(samples)
         np.copyto(samples, plane, "unsafe", True if share is None else share > 0)
 
-    def _fitted(self, plane: NDArray, shape: tuple[int, ...], growing: int) -> NDArray:
+    def _fitted(self, plane: NDArray, shape: tuple[int, ...]) -> NDArray:
         """A plane at another size. Its width and its height change one after the other."""
         for size in ((len(plane), shape[1]), shape):
             if size != plane.shape:
-                method = cv2.INTER_AREA if size < plane.shape else growing
+                method = cv2.INTER_AREA if size < plane.shape else cv2.INTER_NEAREST
                 plane = self._resize(plane, np.empty(size, np.float32), method)
         return plane
 
@@ -120,11 +120,11 @@ class PixelFormat:
         planes = list(self.decode(stored, "yuv")) if self.space == "rgb" else list(map(self.scaled, stored, range(3)))
         shape = len(stored[0]), -(-stored[0].shape[1] // 2)
         # Repeated samples shrink back to exactly the stored ones, so a moved line leaves no trace.
-        chroma = [self._fitted(plane, shape, cv2.INTER_NEAREST) for plane in planes[1:]]
+        chroma = [self._fitted(plane, shape) for plane in planes[1:]]
         return planes[0], np.array(chroma) if chroma else np.zeros((2, *shape), np.float32)
 
     def widened(self, luma: NDArray, chroma: NDArray) -> NDArray:
-        return np.array([luma, *(self._fitted(plane, luma.shape, cv2.INTER_LINEAR) for plane in chroma)])
+        return np.array([luma, *(self._fitted(plane, luma.shape) for plane in chroma)])
 
     def add_narrow(self, stored: list[NDArray], luma: NDArray, chroma: NDArray, mask: NDArray | None) -> None:
         """Add changes to what `narrowed` gives, in the samples that a mask touches."""
@@ -133,4 +133,4 @@ class PixelFormat:
             return
         for index, (samples, plane) in enumerate(zip(stored, (luma, *chroma), strict=False)):
             share = None if mask is None else self._shrink(mask, index)
-            self._store(samples, self._fitted(plane, samples.shape, cv2.INTER_NEAREST), index, share, adding=True)
+            self._store(samples, self._fitted(plane, samples.shape), index, share, adding=True)

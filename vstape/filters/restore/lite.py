@@ -14,12 +14,13 @@ from vstape.filters.vs.frames import Frame, mask_frame, mask_like, read_mask
 from vstape.filters.vs.requests import Step, read_record, record_clip
 from vstape.runtime.throttle import Throttle
 from vstape.tape.compose import Controls
-from vstape.tape.engine import Engine, reach
+from vstape.tape.engine import REACH, Engine
 from vstape.tape.lite import Lite
 from vstape.tape.stages import AROUND, Shared
 
 CLIP, SURVEY, ANALYSIS, OTHER = range(4)
-KEPT_FRAMES = 48
+BEHIND = 4
+"""Frames further back than this are seldom needed, because their results are kept."""
 MOSTLY = 0.5
 """A line moves if this much of it is inside the mask."""
 
@@ -69,7 +70,7 @@ def _driven(
         return samples + [(analysis, 0)] * settings.foreign_analysis, work
 
     def usual(n: int) -> list[Key]:
-        return [(SURVEY, 0), *((CLIP, number) for number in range(max(n - reach(1), 0), min(n + reach(1) + 1, length)))]
+        return [(SURVEY, 0), *((CLIP, number) for number in range(max(n - BEHIND, 0), min(n + REACH + 1, length)))]
 
     def work(n: int, frames: Frames) -> vs.VideoFrame:
         recording = read_record(frames.get((SURVEY, 0)))
@@ -78,7 +79,7 @@ def _driven(
             return finish(n, Engine(shared, recording, source), source, frames)
 
     inputs = [clip, record_clip(1, 1, survey, uses=[clip]), analysis, other]
-    return fetching(template, inputs, usual, work, KEPT_FRAMES + 2 * throttle.count)
+    return fetching(template, inputs, usual, work, BEHIND + REACH + AROUND + 2 * throttle.count)
 
 
 def restored(

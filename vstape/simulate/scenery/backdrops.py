@@ -1,6 +1,7 @@
 """What fills a shot: footage under a moving camera, water, cartoons, patterns, games and plain colour."""
 
 import math
+from functools import partial
 
 import cv2
 import numpy as np
@@ -117,6 +118,10 @@ def pixel_art(canvas: Canvas, rows: int, columns: int) -> NDArray:
     return palette[:, picks, 0].repeat(size, 1).repeat(size, 2)
 
 
+def _scrolled(top: int, speed: float, rise: float, time: float) -> tuple[int, int]:
+    return round(speed * time), top + round(rise * time)
+
+
 def game(canvas: Canvas) -> None:
     """Bands of tiles that scroll at their own speeds."""
     rng = canvas.rng
@@ -130,15 +135,13 @@ def game(canvas: Canvas) -> None:
             rng.sign() * rng.size(1, 16),
             rng.choice((0, 0, 0, rng.randint(-8, 8))),
         )
-        canvas.paste(
-            layer, lambda t, top=top, u=speed, v=rise: (round(u * t), top + round(v * t)), "xy" if rise else "x"
-        )  # type: ignore[misc]
+        canvas.paste(layer, partial(_scrolled, top, speed, rise), "xy" if rise else "x")
 
 
 def snow(canvas: Canvas) -> None:
     """Blank tape. Its snow hides no picture, and is to be left alone."""
-    rng = canvas.rng
-    grain = rng.texture(len(canvas.pixels), *canvas.pixels.shape[2:], 1, rng.choice((1, 1, 2, 5))).numpy()
+    rng, (count, _, height, width) = canvas.rng, canvas.pixels.shape
+    grain = rng.texture(count, height, width, 1, rng.choice((1, 1, 2, 5))).numpy()
     grain = grain if rng.chance(0.6) else np.tanh(grain) * 1.4
     canvas.pixels[:, 0], canvas.pixels[:, 1:] = rng.uniform(0.3, 0.6) + rng.uniform(0.1, 0.4) * grain, 0
 

@@ -20,7 +20,9 @@ def grade(canvas: Canvas) -> None:
 def flashes(canvas: Canvas) -> None:
     """A camera's flash, lightning or a strobe, which may light only part of the picture."""
     rng = canvas.rng
-    reach = (rng.texture(1, *canvas.pixels.shape[2:], 60, 150)[0].numpy() * rng.choice((0, 0.3, 1)) + 0.8).clip(0, 1)
+    reach = (
+        rng.texture(1, canvas.height // canvas.fields, canvas.width, 60, 150)[0].numpy() * rng.choice((0, 0.3, 1)) + 0.8
+    ).clip(0, 1)
     start, length, period = rng.randrange(len(canvas.times)), rng.size(1, 3), rng.choice((2, 4, 5, 100, 100))
     for index, picture in enumerate(canvas.pixels):
         if (index - start) % period < length:

@@ -13,7 +13,7 @@ from vstape.video.warping import warp
 REACH = 6
 """Samples searched each way."""
 SOFTENING = 1.0
-PATCH = 16
+PATCH = 8
 FAINT = 2e-6
 """The squared gradient below which a patch counts for less."""
 PROMINENCE = 1.25
@@ -64,19 +64,27 @@ def measure(pictures: Sequence[tuple[NDArray, NDArray]], siting: tuple[float, fl
     Args:
         siting: The delay that the format's placing of chroma samples accounts for.
     """
-    across, down = [], []
+    pairs = []
     for luma, chroma in pictures:
         _, height, width = chroma.shape
-        inside = (
-            ...,
-            slice(height // BORDER, height - height // BORDER),
-            slice(width // BORDER, width - width // BORDER),
+        inside = ..., *(slice(side // BORDER, side - side // BORDER) for side in (height, width))
+        narrow = cv2.resize(luma, (width, height), interpolation=cv2.INTER_AREA)
+        pairs.append((narrow[inside], chroma[inside]))
+
+    def across(lines: float) -> float:
+        return _agreed([_lag(luma, np.roll(chroma, -round(lines), 1)) for luma, chroma in pairs], 2, siting[0])
+
+    def down(pixels: float) -> float:
+        return _agreed(
+            [_lag(luma.T, np.roll(chroma, -round(pixels / 2), 2).mT) for luma, chroma in pairs], 1, siting[1]
         )
-        narrow = cv2.resize(luma, (width, height), interpolation=cv2.INTER_AREA)[inside]
-        across.append(_lag(narrow, chroma[inside]))
-        down.append(_lag(narrow.T, chroma[inside].mT))
-    lines = _agreed(down, 1, siting[1])
-    return _agreed(across, 2, siting[0]), float(round(lines)) if abs(lines - round(lines)) < SNAP else lines
+
+    # On a slanted edge a delay one way looks like one the other way, so each is measured without the other.
+    lines = down(0)
+    right = across(lines)
+    if abs(right) > 1 and round(lines) != round(lines := down(right)):
+        right = across(lines)
+    return right, float(round(lines)) if abs(lines - round(lines)) < SNAP else lines
 
 
 def undone(chroma: NDArray, right: float, down: float) -> NDArray:

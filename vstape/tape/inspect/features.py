@@ -39,7 +39,9 @@ def _guide_line(own: NDArray, guides: NDArray, slot: int, y: int) -> NDArray:
 
 
 @kernel
-def _cells(luma: NDArray, chroma: NDArray, guides: NDArray, guide_chroma: NDArray, lost: NDArray, means: NDArray) -> NDArray:
+def _cells(
+    luma: NDArray, chroma: NDArray, guides: NDArray, guide_chroma: NDArray, lost: NDArray, means: NDArray
+) -> NDArray:
     height, width = luma.shape
     cells = np.zeros((height // TALL, width // WIDE, CHANNELS), np.int8)
     lines, words = np.empty((PLANES, width), np.int8), cells.view(np.uint32)

@@ -52,7 +52,9 @@ def _patches(logits: NDArray) -> tuple[NDArray, NDArray, NDArray]:
                 row = queue[at] // width
                 for step in (-1, 1):
                     column = queue[at] % width + step
-                    while 0 <= column < width and not marks[row, column] and POSSIBLE < logits[row, column] <= PLAUSIBLE:
+                    while (
+                        0 <= column < width and not marks[row, column] and POSSIBLE < logits[row, column] <= PLAUSIBLE
+                    ):
                         marks[row, column], column = 1, column + step
             patches[count, PIXELS], patches[count, TOP], patches[count, BOTTOM] = end - start, top, bottom + 1
             patches[count, LEFT], patches[count, RIGHT], count = left, right + 1, count + 1
@@ -67,7 +69,7 @@ def _contrast(guide: NDArray, luma: NDArray, places: NDArray, down: int, right: 
     for index in range(len(places)):
         y, x = clamp(places[index, 0] + down, 0, height - 1), clamp(places[index, 1] + right, 0, width - 1)
         total += guide[y, x] - luma[y, x]
-    return total / len(places)
+    return float(total / len(places))
 
 
 @kernel

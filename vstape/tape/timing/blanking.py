@@ -21,6 +21,8 @@ PLAIN_SHARE = 0.4
 """A picture has blanking if this share of its lines have a plain edge."""
 WIDEST_STRETCH, LEAST_STRETCH = 6.0, 0.14
 """Pixels. Unless most lines vary by the least, their lengths are taken to be right."""
+LASTING = 1.0
+"""A line that is this many pixels short or long in most pictures ends in dark scenery."""
 STRETCH_LINES, STRETCH_OUTLIER = 4, 0.8
 """A line's length is smoothed over this many to each side, leaving out those this many pixels from their median."""
 CUES = "step", "depth", "slope", "change", "spread"
@@ -90,34 +92,34 @@ def _stretch(lengths: NDArray, changes: NDArray, weights: NDArray) -> NDArray:
 
 
 @kernel
-def _compare(window: NDArray, own: int) -> tuple[NDArray, NDArray, NDArray, bool]:
+def _compare(window: NDArray, own: int, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, bool]:
     count, _, _, height = window.shape
-    tracks, changes = np.empty((2, height), np.float32), np.empty((2, height), np.float32)
-    cues, values = np.empty((len(CUES), 2, height), np.float32), np.empty(count, np.float32)
-    plain, weights = False, np.ones(height, np.float32)
+    tracks, cues = np.empty((2, height), np.float32), np.empty((len(CUES), 2, height), np.float32)
+    plain, weights, values = False, np.ones(height, np.float32), np.empty(count, np.float32)
     for side in range(2):
-        for index in range(count):
-            values[index] = median(window[index, side, POSITION])
-        usual, edges, direction, lines = median(values), window[own, side], 1 - 2 * side, 0
+        edges, lines = window[own, side], 0
         for y in range(height):
             for index in range(count):
                 values[index] = window[index, side, POSITION, y]
             position, typical = edges[POSITION, y], median(values)
             for index in range(count):
                 values[index] = abs(values[index] - typical)
-            tracks[side, y], changes[side, y] = direction * (position - usual), direction * (position - typical)
+            tracks[side, y] = (1 - 2 * side) * (position - usual[side])
             cues[0, side, y], cues[1, side, y] = 2 * math.sqrt(edges[STEP, y]), min(position, 3) / 2
             cues[2, side, y] = math.log(edges[SLOPE, y] + 0.01) / 2 + 1
-            cues[3, side, y] = math.log(abs(changes[side, y]) + 0.03) / 2
+            cues[3, side, y] = math.log(abs(position - typical) + 0.03) / 2
             cues[4, side, y] = math.log(median(values) + 0.03) / 2
-            sound = edges[STEP, y] > PLAIN_STEP and min(position, usual) > NARROWEST
-            lines += sound and abs(position - usual) < DEPTH / 4
+            sound = edges[STEP, y] > PLAIN_STEP and min(position, usual[side]) > NARROWEST
+            lines += sound and abs(position - usual[side]) < DEPTH / 4
             weights[y] = min(weights[y], edges[STEP, y]) if sound else 0
         plain |= lines > PLAIN_SHARE * height
     lengths, varied = np.empty(height, np.float32), np.empty(height, np.float32)
     for y in range(height):
-        lengths[y], varied[y] = (tracks[1, y] - tracks[0, y]) / 2, (changes[1, y] - changes[0, y]) / 2
-        weights[y] *= abs(lengths[y]) < WIDEST_STRETCH
+        for index in range(count):
+            values[index] = (usual[0] + usual[1] - window[index, 0, POSITION, y] - window[index, 1, POSITION, y]) / 2
+        lengths[y], lasting = values[own], median(values)
+        varied[y] = lengths[y] - lasting
+        weights[y] *= abs(lengths[y]) < WIDEST_STRETCH and abs(lasting) < LASTING
     stretch = _stretch(lengths, varied, weights)
     for y in range(height):
         tracks[0, y] += stretch[y]
@@ -125,6 +127,22 @@ def _compare(window: NDArray, own: int) -> tuple[NDArray, NDArray, NDArray, bool
     return tracks, cues.reshape(-1, height), stretch, plain
 
 
-def compare(window: list[NDArray], own: int) -> Blanking:
-    """Set one picture's edges against those of the pictures around it, given `find_edges` of each."""
-    return Blanking(*_compare(np.array(window), own))
+@kernel
+def places(edges: NDArray) -> NDArray:
+    """Where most lines have each side's edge, given `find_edges`. Those where it is plain count first."""
+    found = np.empty(2, np.float32)
+    for side in range(2):
+        positions = edges[side, POSITION]
+        plain = positions[edges[side, STEP] > PLAIN_STEP]
+        found[side] = median(plain if len(plain) > PLAIN_SHARE * len(positions) else positions)
+    return found
+
+
+def compare(window: list[NDArray], own: int, usual: NDArray) -> Blanking:
+    """Set one picture's edges against those of the pictures around it.
+
+    Args:
+        window: `find_edges` of each of the nearest.
+        usual: `places` of each of many more, because an error in their middle moves the whole picture.
+    """
+    return Blanking(*_compare(np.array(window), own, np.median(usual, 0).astype(np.float32)))

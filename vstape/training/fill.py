@@ -26,7 +26,7 @@ from vstape.video import motion
 SIZE = 128, 384
 PATCH = 48
 """Cells."""
-MOST_PATCHES = 8
+MOST_PATCHES = 5
 CHROMA_WORTH = 0.5
 LEAST_AREA = 100
 """Pixels added to a patch's holes, so that it counts for less if they are few."""
@@ -41,7 +41,7 @@ def _true_marks(straights: list[Straight], rng: RandomGenerator) -> list[NDArray
 
 
 class FusionTask(Replay[Lite]):
-    batch, capacity, reuse = 24, 20_000, 8
+    batch, capacity, reuse = 16, 20_000, 6
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.fusion, self.rate)
@@ -60,7 +60,7 @@ class FusionTask(Replay[Lite]):
         return marks
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(9, 14), SIZE, (5, 45, 50))
+        clip = training_clip(self.passages, rng, rng.randint(9, 14), SIZE, (4, 56, 40))
         straights = straightened(self.model.aligner, clip, rng)
         pictures = [straight.picture for straight in straights]
         marks = self._inspected(clip, pictures, rng) if rng.chance(INSPECTED) else _true_marks(straights, rng)
@@ -99,4 +99,5 @@ class FusionTask(Replay[Lite]):
         rows = torch.maximum(holes[:, 0::2], holes[:, 1::2])
         weights = torch.cat([holes, CHROMA_WORTH * rows, CHROMA_WORTH * rows], 1)
         costs = ((errors.square() + 1e-4).sqrt() + 3 * errors.square()) * weights
-        return 20 * (costs.sum((1, 2, 3)) / (holes.sum((1, 2, 3)) + LEAST_AREA)).mean()
+        # The root keeps patches that nothing could fill from drowning the rest.
+        return (20 * costs.sum((1, 2, 3)) / (holes.sum((1, 2, 3)) + LEAST_AREA) + 0.01).sqrt().mean()

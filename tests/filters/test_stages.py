@@ -172,7 +172,7 @@ def test_noise_off_keeps_the_grain():
 
 def test_brightness_bands_are_levelled():
     worn = TRUTH.copy()
-    worn[3, 0, 40:50:2] += 6
+    worn[3, 0, 160:170:2] += 6
     worn[3, 0, 130:136:2] -= 5
     assert psnr(luma(only("noise", interlaced(worn)))[3], TRUTH[3, 0]) > psnr(worn[3, 0], TRUTH[3, 0]) + 3
 

@@ -6,7 +6,7 @@ heap, so that the next picture does not fit, and the process grows by gigabytes 
 
 import ctypes
 import mmap
-import platform
+import sys
 import threading
 from pathlib import Path
 
@@ -16,7 +16,7 @@ SETTLING = 32
 
 class Heap:
     def __init__(self) -> None:
-        self._trim = ctypes.CDLL(None).malloc_trim if platform.libc_ver()[0] == "glibc" else None
+        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
         self._lock = threading.Lock()
         self._needed = self._count = 0
 

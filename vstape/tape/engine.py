@@ -21,9 +21,10 @@ from vstape.video.lines import Timing
 
 DISTURBING = 0.004
 """Marks on this share of a picture may have misled its flows."""
-THICK = np.ones((3, 9), np.uint8)
+LARGE = np.ones((4, 32), np.uint8)
+THICK = np.ones((5, 16), np.uint8)
 """A gap that this does not fit in is mended well enough from the lines beside it."""
-FAR = 3
+FAR = 4
 """Frames to the guides that are tried before references."""
 REACH = 3 * NEIGHBOURS // 2 + AROUND
 """How many frames ahead a frame usually needs: three stages' neighbours, and then the blanking's."""
@@ -79,26 +80,19 @@ class Engine(Stages):
         return [guide._replace(marks=found.marks if found.patches else None) for guide, found in pairs]
 
     def _spares(self, own: int, picture: Picture, marks: NDArray, near: Compensated) -> Compensated:
-        """Further guides, for marks that the neighbours cannot fill."""
-
-        def unfilled(*groups: Compensated) -> bool:
-            gaps = np.bitwise_and.reduce([marks, *(lost for group in groups for lost in group.lost)])
-            return bool(cv2.erode(gaps, THICK, borderValue=0).any())
-
-        guides: list[Guide] = []
-        spares = Compensated.of(picture, guides, [])
-        if marks.any() and unfilled(near):
-            [shot] = self.each(self.shots, [own])
-            guides = self._marked([n for n in (own - FAR * self.fields, own + FAR * self.fields) if n in shot], own)
-            flows = picture.flows(guides, motion.HALF)
-            if unfilled(near, spares := Compensated.of(picture, guides, flows)):
-                numbers = self.references(own)
-                pairs = zip(
-                    self.each(self.captured, numbers), self.each(self.first_timings, numbers), numbers, strict=True
-                )
-                clean = [Guide(raw.straightened(timing), number - own) for raw, timing, number in pairs]
-                spares = Compensated.of(picture, guides + clean, flows + picture.flows(clean, motion.HALF))
-        return spares
+        """Further guides, for a mark so large that the neighbours may share it."""
+        if not marks.any() or not cv2.erode(marks, LARGE, borderValue=0).any():
+            return Compensated.of(picture, [], [])
+        [shot] = self.each(self.shots, [own])
+        guides = self._marked([n for n in (own - FAR * self.fields, own + FAR * self.fields) if n in shot], own)
+        spares = Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
+        if not cv2.erode(np.bitwise_and.reduce([marks, *near.lost, *spares.lost]), THICK, borderValue=0).any():
+            return spares
+        numbers = self.references(own)
+        found = zip(self.each(self.captured, numbers), self.each(self.first_timings, numbers), numbers, strict=True)
+        guides = [Guide(raw.straightened(timing), number - own) for raw, timing, number in found]
+        clean = Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
+        return Compensated(*map(np.concatenate, zip(spares, clean, strict=True)))
 
     def _filled(
         self, own: int, picture: Picture, found: Inspection, guides: list[Guide]

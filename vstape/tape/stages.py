@@ -227,7 +227,11 @@ class Stages:
             logits[own.is_data] = marks.NEVER
             sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
             lines = hop.find(flows, offsets, sags) if picture.is_field else 0
-            results.append(Inspection(*marks.accepted(logits, picture.luma, moved.luma, offsets), flows, lines))
+            # A flow may follow a small thing for part of its way, so the guides are also searched as they are.
+            views = (
+                [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
+            )
+            results.append(Inspection(*marks.accepted(logits, picture.luma, views, offsets), flows, lines))
         return results
 
     @kept(LARGE)

@@ -11,7 +11,7 @@ from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.scenery import backdrops
 from vstape.simulate.scenery.canvas import Canvas
 from vstape.simulate.scenes import scene
-from vstape.simulate.tape import colour
+from vstape.simulate.tape import colour, signal
 from vstape.simulate.tape.playback import FAULTS, Shares, Tape
 from vstape.tape.picture import NEIGHBOURS, Picture, nearest
 from vstape.video.levels import LUMA_SPAN
@@ -22,6 +22,13 @@ EDITED = 0.14
 BLANK = 0.012
 SOUND: Shares = {colour.hiss: (0, 0.8)}
 STEADY: Shares = {fault: (0, share) for fault, (_, share) in FAULTS.items()}
+CREASED: Shares = SOUND | {
+    signal.crease: (0, 1),
+    signal.scratch: (0, 0.3),
+    signal.spots: (0, 0.5),
+    signal.dropouts: (0, 0.3),
+}
+"""Damage that lasts is the hardest to tell from scenery, so it gets clips of its own."""
 
 
 class Truth(NamedTuple):
@@ -58,18 +65,18 @@ def _half_width(chroma: NDArray) -> NDArray:
 
 
 def training_clip(
-    passages: list[Tensor], rng: RandomGenerator, count: int, size: tuple[int, int], kinds: tuple[float, float, float]
+    passages: list[Tensor], rng: RandomGenerator, count: int, size: tuple[int, int], kinds: tuple[float, ...]
 ) -> TrainingClip:
     """About `count` pictures of a size.
 
     Args:
-        kinds: How often the tape is sound, has only steady faults, and has bursts too.
+        kinds: How often the tape is sound, has only steady faults, has bursts too, and is just creased.
     """
     fields = 1 + rng.chance(INTERLACED)
     # A clip's fields are sometimes taken for frames, or its frames for fields.
     interlaced = (fields == 2) != rng.chance(0.06)
     frames = scene(passages, rng, -(-count // fields), (size[0] * fields, size[1]), interlaced, EDITED)
-    [faults] = rng.choices((SOUND, STEADY, FAULTS), kinds)
+    [faults] = rng.choices((SOUND, STEADY, FAULTS, CREASED), kinds)
     if rng.chance(BLANK):
         backdrops.snow(Canvas(frames.numpy(), [], 1, passages, rng))
         faults = SOUND

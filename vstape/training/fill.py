@@ -56,11 +56,15 @@ class FusionTask(Replay[Lite]):
             )
             with self.autocast():
                 [logits] = self.model.inspector(*(torch.from_numpy(part)[None].to(self.device) for part in seen))
-            marks.append(accepted(logits.float().numpy(force=True) + lean, picture.luma, picture.luma[:0], [])[0])
+            marks.append(
+                accepted(logits.float().numpy(force=True) + lean, picture.luma, [], [guide.offset for guide in guides])[
+                    0
+                ]
+            )
         return marks
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(9, 14), SIZE, (4, 56, 40))
+        clip = training_clip(self.passages, rng, rng.randint(9, 14), SIZE, (3, 42, 30, 25))
         straights = straightened(self.model.aligner, clip, rng)
         pictures = [straight.picture for straight in straights]
         marks = self._inspected(clip, pictures, rng) if rng.chance(INSPECTED) else _true_marks(straights, rng)

@@ -64,13 +64,13 @@ def _losses(logits: Tensor, stored: Tensor) -> Tensor:
 class InspectorTask(Replay[Lite]):
     """Learns mostly from the patches that it gets most wrong, which mines sound scenery for false marks."""
 
-    batch, capacity, reuse = 24, 30_000, 4
+    batch, capacity, reuse = 24, 30_000, 3
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.inspector, self.rate)
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(7, 10), SIZE, (24, 42, 34))
+        clip = training_clip(self.passages, rng, rng.randint(6, 8), SIZE, (22, 26, 20, 32))
         straights, seen = straightened(self.model.aligner, clip, rng), []
         for number, straight in enumerate(straights):
             picture, guides = (

@@ -82,7 +82,9 @@ class AlignerTask(Replay[Lite]):
         return muon(self.model.aligner, self.rate)
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(6, 10), (LINES, rng.choice((256, 320, 448))), (25, 37, 38))
+        clip = training_clip(
+            self.passages, rng, rng.randint(6, 10), (LINES, rng.choice((256, 320, 448))), (22, 38, 35, 5)
+        )
         log: list[tuple[int, Evidence]] = []
         with self.autocast():
             aligned(self.model.aligner, clip, log)
@@ -125,7 +127,7 @@ class SteadierTask(Replay[Lite]):
         return muon(self.model.steadier, self.rate)
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(9, 14), (256, rng.choice((448, 512, 640))), (0, 1, 6))
+        clip = training_clip(self.passages, rng, rng.randint(9, 14), (256, rng.choice((448, 512, 640))), (0, 1, 6, 0))
         pictures, blankings = aligned(self.model.aligner, clip)
         examples: list[Example] = []
         for n, (picture, truth) in enumerate(zip(pictures, clip.truths, strict=True)):

@@ -111,9 +111,11 @@ def _fold(scan: Scan, rows: slice) -> None:
 
 def crease(scan: Scan) -> None:
     """A fold in the tape: a band that rolls through the picture."""
-    height = min(max(1, round(scan.style.size(1, 22) * scan.fresh.uniform(0.8, 1.2))), scan.lines)
+    spread = scan.style.choice((1.1, 1.3, 1.8))
+    height = min(max(1, round(scan.style.size(1, 22) * scan.fresh.scale(1 / spread, spread))), scan.lines)
     speed = scan.style.sign() * scan.style.scale(1, 12)
-    top = int(scan.style.uniform(0, scan.lines) + speed * scan.age) % (scan.lines - height + 1)
+    middle = (scan.style.uniform(0, scan.lines) + speed * scan.age) % scan.lines
+    top = min(max(int(middle - height / 2), 0), scan.lines - height)
     rows = slice(top, top + height)
     if scan.style.chance(0.25):
         scan.shifts[rows] += scan.style.scale(1, 12) * scan.fresh.normal(height)

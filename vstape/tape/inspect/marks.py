@@ -1,5 +1,7 @@
 """From the inspector's logits to marks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,8 +10,10 @@ from vstape.video.planes import clamp, median
 
 PLAUSIBLE, CERTAIN = -1.0, 1.0
 """Logits. A patch of plausible pixels is marked whole if any is certain, which leaves no faint rim."""
-LONG, POSSIBLE = 64, -3.0
+LONG, POSSIBLE = 96, -4.5
 """A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
+ONE_SIDED = 3.0
+"""With neighbours on one side only, what comes into view looks like damage, so it takes this much more to be certain."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72
 MOST_OBJECTS = 60
@@ -27,7 +31,7 @@ PIXELS, TOP, BOTTOM, LEFT, RIGHT = range(5)
 
 
 @kernel
-def _patches(logits: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _patches(logits: NDArray, certain: float) -> tuple[NDArray, NDArray, NDArray]:
     """The marks; their pixels' flat indexes, patch after patch; and each patch's count of `PIXELS` and its bounds."""
     height, width = logits.shape
     marks, queue = np.zeros((height, width), np.uint8), np.empty(height * width, np.int32)
@@ -35,9 +39,9 @@ def _patches(logits: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     for y in range(height):
         line, seeds = logits[y], 0
         for x in range(width):
-            seeds += line[x] > np.float32(CERTAIN)
+            seeds += line[x] > np.float32(certain)
         for x in range(width if seeds else 0):
-            if line[x] <= CERTAIN or marks[y, x]:
+            if line[x] <= np.float32(certain) or marks[y, x]:
                 continue
             start, top, bottom, left, right = end, y, y, x, x
             marks[y, x], queue[end], at, end = 1, y * width + x, end, end + 1
@@ -107,19 +111,22 @@ def _flies(luma: NDArray, guides: NDArray, offsets: NDArray, pixels: NDArray, pa
     return False
 
 
-def accepted(logits: NDArray, luma: NDArray, guides: NDArray, offsets: list[int]) -> tuple[NDArray, int]:
+def accepted(logits: NDArray, luma: NDArray, views: Sequence[NDArray], offsets: list[int]) -> tuple[NDArray, int]:
     """A mask of bytes, and its number of patches. Things that fly through the picture are let go.
 
     Args:
-        guides: The neighbours' luma, moved onto the picture.
+        views: The neighbours' luma, in each way that such things are looked for.
     """
-    marks, pixels, patches = _patches(logits)
+    marks, pixels, patches = _patches(
+        logits, CERTAIN + ONE_SIDED * (not min(offsets, default=0) < 0 < max(offsets, default=0))
+    )
     count, ends = len(patches), patches[:, PIXELS].cumsum()
     small = (patches[:, BOTTOM] - patches[:, TOP] <= LARGEST_OBJECT[0]) & (
         patches[:, RIGHT] - patches[:, LEFT] <= LARGEST_OBJECT[1]
     )
-    if len(guides) >= WITNESSES and small.sum() <= MOST_OBJECTS:
+    if len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS:
         for patch, end in zip(patches[small], ends[small], strict=True):
-            if _flies(luma, guides, np.array(offsets), own := pixels[end - patch[PIXELS] : end], patch):
+            own = pixels[end - patch[PIXELS] : end]
+            if any(_flies(luma, guides, np.array(offsets), own, patch) for guides in views):
                 marks.reshape(-1)[own], count = 0, count - 1
     return marks, count

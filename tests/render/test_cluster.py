@@ -100,7 +100,8 @@ def test_no_port_serves_a_page(cluster):
 
 def test_a_worker_keeps_nothing_from_an_earlier_job_and_has_no_limits(cluster, tmp_path):
     (script := tmp_path / "a.vpy").write_text(
-        f"import os, vapoursynth as vs\nassert os.getpid() == {os.getpid()} or os.environ.keys().isdisjoint({IMPOSED})\n"
+        "import os, vapoursynth as vs\n"
+        f"assert os.getpid() == {os.getpid()} or os.environ.keys().isdisjoint({IMPOSED})\n"
         "vs.core.bs.VideoSource('cap.avi', cachemode=0).set_output()"
     )
     for first in (0, 100):

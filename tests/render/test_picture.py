@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from fractions import Fraction
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 from captures import copied, counter, described, joined, numbers, pictures, rate_of, remuxed, restore, striped
 from PIL import Image
 from support import photo
+
+from vstape.video.field_order import PROGRESSIVE, decide, vote
 
 FIELD_PICTURES = {"tff": 3, "bff": 4}
 """H.264's `pic_struct` for each order."""
@@ -46,6 +49,17 @@ def test_the_picture_decides_the_order(tmp_path, order, name, codec):
         tmp_path / name, range(12), codec, "yuv422p", (160, 120), options=options, sound=None, paint=moving(order)
     )
     assert described(copied(source))["order"] == order
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_progressive_graphics_stay_progressive(seed):
+    """Edges between pairs of lines make one way of weaving two frames look smoother than the other."""
+    random = np.random.default_rng(seed)
+    bars = random.random((20, 8)).astype(np.float32).repeat(6, 0).repeat(20, 1)
+    frames = [np.roll(bars, 2 * number, 0) for number in range(13)]
+    for number, frame in enumerate(frames):
+        frame[20:60, 8 * number :][:, :16] = 1
+    assert decide([vote(*pair) for pair in pairwise(frames)], [PROGRESSIVE]) == PROGRESSIVE
 
 
 def test_a_progressive_leader_does_not_decide(tmp_path):
@@ -132,6 +146,14 @@ def test_mp4_plays_anywhere_and_keeps_each_fields_colour(tmp_path, size):
     blue = np.frombuffer(frame.planes[1], np.uint8).reshape(frame.height // 2, -1)[:, 4].astype(int)
     assert abs(blue - np.resize([80, 170], len(blue))).max() < 5
     assert result.read_bytes().index(b"moov") < result.read_bytes().index(b"mdat")
+
+
+def test_interlaced_410_and_alpha(tmp_path, caplog):
+    result = copied(counter(tmp_path / "a.mkv", range(3), format="yuv410p"), "out.mp4", "--field-order", "bff")
+    assert (numbers(result), described(result)["order"]) == ([0, 1, 2], "bff")
+    assert "alpha" not in caplog.text
+    copied(counter(tmp_path / "b.mkv", range(3), format="yuva420p"))
+    assert "the alpha channel is dropped" in caplog.text
 
 
 def test_mp4_can_keep_the_format(tmp_path):

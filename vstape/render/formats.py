@@ -80,6 +80,10 @@ def storable(clip: vs.VideoNode, props: dict[str, int], codec: str, playable: bo
     height, across, down = clip.height, 1 << target.subsampling_w, 1 << target.subsampling_h
     if target.id != form.id or (limited and props.get("_Range")):
         usual = "170m" if clip.width <= LARGEST_SD[0] and height <= LARGEST_SD[1] else "709"
+        if form.subsampling_h > 1:
+            # resize refuses 4:1:0 by fields.
+            whole = clip.std.SetFieldBased(0).resize.Spline36(format=form.replace(subsampling_h=0).id)
+            clip = whole.std.CopyFrameProps(clip, ["_FieldBased"])
         clip = _padded(clip, across, fields * max(down, 1 << form.subsampling_h)).resize.Spline36(
             format=target.id,
             matrix_s=usual if rgb_to_yuv else None,

@@ -13,6 +13,8 @@ NARROWING = 4
 """Lines are averaged along this many pixels, which takes out noise and slight jitter."""
 PLAINLY = 1.15
 """A ratio of combing that is evidence."""
+TEETH = 5
+"""Steps up and down in turn that make a comb. An edge has one, and a thin line two."""
 FAINTEST = 1e-3
 INTERLACED_SHARE = 0.2
 """Telecined film shows its field order in only some frames, and the rest look progressive."""
@@ -23,16 +25,20 @@ OVERRULING = 3
 
 
 def _combing(top: NDArray, bottom: NDArray) -> float:
-    """How ragged the frame is that these two frames' top and bottom fields make."""
+    """How combed the frame is that these two frames' top and bottom fields make."""
     woven = top.copy()
     woven[1::2] = bottom[1::2]
-    return float(np.abs(np.diff(woven, 2, 0)).mean()) + FAINTEST
+    steps = np.diff(woven, axis=0)
+    steps[1::2] *= -1
+    runs = [steps[first : len(steps) - TEETH + 1 + first] for first in range(TEETH)]
+    depth = np.maximum(np.minimum.reduce(runs), -np.maximum.reduce(runs)).clip(0)
+    return float(depth.mean()) + FAINTEST / TEETH
 
 
 def vote(luma: NDArray, following: NDArray) -> int | None:
     """The order that two consecutive frames show, or None if nothing moves."""
     height, width = luma.shape
-    if min(height, width) < NARROWING:
+    if width < NARROWING or height <= TEETH:
         return None
     now, then = (
         cv2.resize(each, (width // NARROWING, height), interpolation=cv2.INTER_AREA) for each in (luma, following)
@@ -44,7 +50,7 @@ def vote(luma: NDArray, following: NDArray) -> int | None:
     top_first, bottom_first = _combing(then, now), _combing(now, then)
     # Of the two pairs across frames, one is a field apart in time, like the pair within a frame, and the other three.
     near, far = sorted([top_first, bottom_first])
-    if far > PLAINLY * near and near < PLAINLY**2 * within:
+    if far > PLAINLY * max(near, within) and near < PLAINLY * within:
         return TOP_FIRST if near == top_first else BOTTOM_FIRST
     return PROGRESSIVE if near > PLAINLY * within else None
 

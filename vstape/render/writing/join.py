@@ -115,6 +115,8 @@ class Joiner:
     ) -> tuple[Extras, list[Iterator[av.Packet]]]:
         video, extras = output.streams.video[0], Extras(original, opened, output, self.kind, excerpt)
         video.metadata.update(tags.of_stream(original.streams[opened.scan.video]))
+        if "_Alpha" in opened.clip.get_frame(0).props:
+            extras.notes.append("the alpha channel is dropped")
         output.set_chapters(tags.chapters(original, opened, excerpt))
         if self.audio:
             extras.add_sound(self.playable)

@@ -15,6 +15,8 @@ PLAINLY = 1.15
 """A ratio of combing that is evidence."""
 TEETH = 5
 """Steps up and down in turn that make a comb. An edge has one, and a thin line two."""
+INTERLACED_EXCESS, PROGRESSIVE_EXCESS = 0.2, 0.5
+"""The near pair's combing, from the frame's own at 0 to the far pair's at 1. Between these, jitter may be the cause."""
 FAINTEST = 1e-3
 INTERLACED_SHARE = 0.2
 """Telecined film shows its field order in only some frames, and the rest look progressive."""
@@ -50,9 +52,10 @@ def vote(luma: NDArray, following: NDArray) -> int | None:
     top_first, bottom_first = _combing(then, now), _combing(now, then)
     # Of the two pairs across frames, one is a field apart in time, like the pair within a frame, and the other three.
     near, far = sorted([top_first, bottom_first])
-    if far > PLAINLY * max(near, within) and near < PLAINLY * within:
+    if far > PLAINLY * max(near, within) and near - within < INTERLACED_EXCESS * (far - within):
         return TOP_FIRST if near == top_first else BOTTOM_FIRST
-    return PROGRESSIVE if near > PLAINLY * within else None
+    plain = near > PLAINLY * within and near - within > PROGRESSIVE_EXCESS * (far - within)
+    return PROGRESSIVE if plain else None
 
 
 def decide(votes: Iterable[int | None], flags: Iterable[int]) -> int:

@@ -13,7 +13,7 @@ from captures import copied, counter, described, joined, numbers, pictures, rate
 from PIL import Image
 from support import photo
 
-from vstape.video.field_order import PROGRESSIVE, decide, vote
+from vstape.video.field_order import PROGRESSIVE, TOP_FIRST, decide, vote
 
 FIELD_PICTURES = {"tff": 3, "bff": 4}
 """H.264's `pic_struct` for each order."""
@@ -60,6 +60,11 @@ def test_progressive_graphics_stay_progressive(seed):
     for number, frame in enumerate(frames):
         frame[20:60, 8 * number :][:, :16] = 1
     assert decide([vote(*pair) for pair in pairwise(frames)], [PROGRESSIVE]) == PROGRESSIVE
+
+
+def test_a_few_votes_do_not_make_flagged_video_progressive():
+    assert decide([PROGRESSIVE] * 4 + [None] * 8, [TOP_FIRST]) == TOP_FIRST
+    assert decide([PROGRESSIVE] * 8 + [None] * 4, [TOP_FIRST]) == PROGRESSIVE
 
 
 def test_a_progressive_leader_does_not_decide(tmp_path):

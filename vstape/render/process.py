@@ -16,9 +16,9 @@ from vstape.render import console
 
 PROGRESS, RESULT, FAILURE = range(3)
 # Ctrl-C must reach only the command, or a process that is still starting would print a traceback.
-APART: dict[str, Any] = (
-    {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if sys.platform == "win32" else {"start_new_session": True}
-)
+APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 class DiedError(TapeError):

@@ -66,7 +66,7 @@ class Source(NamedTuple):
 
 
 def _is_users(path: Path) -> bool:
-    others = sys.prefix, sys.base_prefix, cache_folder(), Path(__file__).parents[1], "/proc", "/sys"
+    others = cache_folder(), Path(__file__).parents[1], *map(Path, (sys.prefix, sys.base_prefix, "/proc", "/sys"))
     return path.suffix not in INDEXES and not any(map(path.is_relative_to, others))
 
 

@@ -60,7 +60,8 @@ def vote(luma: NDArray, following: NDArray) -> int | None:
 
 def decide(votes: Iterable[int | None], flags: Iterable[int]) -> int:
     """A recording's order, from the votes and flags of frames from all through it."""
-    seen = Counter(each for each in votes if each is not None)
+    seen = Counter(votes)
+    undecided = seen.pop(None, 0)
     [(flag, _)] = Counter(flags).most_common(1)
     likelier = max((flag or TOP_FIRST, TOP_FIRST, BOTTOM_FIRST), key=lambda order: seen[order])
     if not flag:
@@ -68,4 +69,6 @@ def decide(votes: Iterable[int | None], flags: Iterable[int]) -> int:
         return likelier if seen[likelier] - other > INTERLACED_SHARE * seen.total() else PROGRESSIVE
     if seen[likelier] >= OVERRULING * max(seen[flag], 1):
         return likelier
-    return PROGRESSIVE if seen[PROGRESSIVE] >= max(OVERRULING, (1 - STRAY_SHARE) * seen.total()) else flag
+    # Taking interlaced video for progressive does the most harm, so a few votes among many blanks are not enough.
+    needed = max(OVERRULING, (1 - STRAY_SHARE) * seen.total(), undecided)
+    return PROGRESSIVE if seen[PROGRESSIVE] >= needed else flag

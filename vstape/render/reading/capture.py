@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -36,7 +36,7 @@ def _decoded(media: Media, track: int, digest: str, shape: Shape) -> tuple[vs.Vi
     folder = cache_folder() / "sources"
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    opened: dict = vs.core.bs.VideoSource(  # type: ignore[assignment]
+    opened: Any = vs.core.bs.VideoSource(
         os.fsencode(media.url()),
         track,
         start_number=media.numbers.start if media.numbers else None,

@@ -136,8 +136,8 @@ def offsets(found: Scan) -> dict[int, NDArray]:
         end = None
         for run in runs:
             shift = shifts[owner(run)]
-            after = np.searchsorted(video["position"], run.first)
-            low, high = picture_times[np.clip([after - 1, after], 0, len(video) - 1)]
+            following = np.searchsorted(video["position"], run.first)
+            low, high = picture_times[np.clip([following - 1, following], 0, len(video) - 1)]
             # Where only the sound's clock jumps, the sound carries on.
             if end is not None and not low - INTERLEAVING < run.start + shift < high + INTERLEAVING:
                 shift = end - run.start

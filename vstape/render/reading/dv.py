@@ -27,7 +27,7 @@ def _decimal(pack: bytes, masks: tuple[int, ...]) -> list[int]:
 
 def tags(frame: bytes) -> dict[str, str]:
     """The timecode, and when the camera says that the frame was recorded."""
-    found = {}
+    found: dict[str, str] = {}
     with suppress(av.FFmpegError), av.open(io.BytesIO(frame), format="dv") as container:
         found |= container.metadata
     packs = {

@@ -16,7 +16,7 @@ from vstape.render.reading.scan import Scan
 USUAL_RATE = Fraction(25)
 """FFmpeg's, for pictures that have none."""
 STANDARD_RATES = [
-    *map(Fraction, (5, 6, 8, 10, 12, "25/2", 15, 16, 18, 20, 24, 25, 30, 48, 50, 60, 100, 120)),
+    *map(Fraction, (5, 6, 8, 10, 12, 12.5, 15, 16, 18, 20, 24, 25, 30, 48, 50, 60, 100, 120)),
     *(Fraction(1000 * rate, 1001) for rate in (15, 24, 30, 48, 60, 120)),
 ]
 SHORTEST = 0.004
@@ -110,7 +110,7 @@ def nominal_rate(times: NDArray, claimed: Sequence[Fraction], tick: Fraction) ->
 
     def is_exact(rate: Fraction) -> bool:
         places = (times - times[0]) * float(rate)
-        return error(rate) < 0.1 and np.ptp(places - places.round()) < min(tick * rate, 0.1) + 1e-4
+        return error(rate) < 0.1 and np.ptp(places - places.round()) < min(float(tick * rate), 0.1) + 1e-4
 
     rates = sorted(
         {*STANDARD_RATES, *claimed, 1 / tick},

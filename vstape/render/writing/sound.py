@@ -135,7 +135,7 @@ class Decoded:
         """In the output's format. None gives what is still held back."""
         target = self._samples.form
         form = frame and (frame.sample_rate, frame.layout.name, frame.format.name)
-        frames = []
+        frames: list = []
         if form != self._form:
             frames = self._resampler.resample(None) if self._resampler else []
             self._resampler, self._form = av.AudioResampler(target.samples, rate=target.rate), form

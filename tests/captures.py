@@ -189,6 +189,7 @@ def capture(
     dropped=(),
     delay=0,
     hit=(2, 5, 6, 9),
+    combed=False,
 ):
     with av.open(path, "w") as container:
         video = container.add_stream(
@@ -205,13 +206,13 @@ def capture(
         graph = av.filter.Graph()
         entrance = graph.add("buffer", video_size="128x96", pix_fmt="yuv444p", time_base=str(1 / Fraction(rate)))
         steps = (
-            graph.add("scale", f"{size[0]}:{size[1]}:interl={int(order != 'prog')}"),
+            graph.add("scale", f"{size[0]}:{size[1]}:interl={int(combed)}"),
             graph.add("setfield", order),
             graph.add("setsar", str(aspect)),
         )
         graph.link_nodes(entrance, *steps, graph.add("buffersink")).configure()
         samples, random = round(48000 / rate), np.random.default_rng(0)
-        for number, pixels in enumerate(damage(woven(count, order), hit)):
+        for number, pixels in enumerate(damage(woven(count, order if combed else "prog"), hit)):
             if number not in dropped:
                 frame = av.VideoFrame.from_ndarray(pixels.round().clip(0, 255).astype(np.uint8), "yuv444p")
                 frame.pts = number

@@ -34,7 +34,7 @@ def point_at(url, monkeypatch):
 def failure(folder, capsys):
     """Of an analysis of five batches."""
     assert run(["analyze", str(counter(folder / "a.mkv", range(40)))]) == 1
-    assert not [path for path in (folder / "cache").rglob("*") if path.is_file() and path.stat().st_size]
+    assert not [path for path in (folder / "cache").rglob("*") if path.is_file()]
     return capsys.readouterr().err.splitlines()[-1]
 
 

@@ -14,7 +14,7 @@ from vstape.render import jobs
 
 @pytest.fixture(scope="module")
 def tape(tmp_path_factory):
-    return capture(tmp_path_factory.mktemp("tape") / "tape.mkv", order="bff")
+    return capture(tmp_path_factory.mktemp("tape") / "tape.mkv", order="bff", combed=True)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_the_command_gives_the_filters_frames(tape, restored):
     ],
 )
 def test_everything_but_the_damage_is_kept(tmp_path, name, settings):
-    source, output = capture(tmp_path / name, **settings), tmp_path / "out.mkv"
+    source, output = capture(tmp_path / name, combed=True, **settings), tmp_path / "out.mkv"
     before = source.read_bytes()
     assert restore(source, output, "--no-tape", "--chunk", 5) == 0
     assert np.array_equal(pictures(output), pictures(source))

@@ -3,8 +3,9 @@
 import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from urllib.request import urlopen
@@ -36,11 +37,22 @@ def _connect(url: str) -> HTTPResponse:
     return answer.result()
 
 
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    with FileLock(lock := folder / ".lock"):
+        try:
+            yield
+        finally:
+            # While it is held, so that it is nobody else's. Windows refuses that.
+            with suppress(OSError):
+                lock.unlink()
+
+
 def download(url: str, path: Path, check: Callable[[Path], object]) -> None:
     """Save a file, which takes its name only once `check` has accepted it. The network's failures are OSErrors."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with _connect(url) as response, FileLock(path.with_name(".lock")):
+        with _connect(url) as response, _alone_in(path.parent):
             # Another process may have been quicker, or may have been killed.
             if path.exists():
                 return

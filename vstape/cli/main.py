@@ -47,7 +47,9 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
 
 
 def _report(parser: argparse.ArgumentParser) -> None:
-    _analyze(parser)
+    _source(parser, ", or a folder of captures")
+    add_filter_options(parser, api.analyze, (*ANALYSIS, "device"))
+    parser.add_argument("--quick", action="store_true", help="measure only samples from all through each capture")
     parser.add_argument("output", type=Path, nargs="?", help="the page (default: NAME.report.html in this folder)")
     add_filter_options(parser, api.restore, ("model",))
 
@@ -100,7 +102,7 @@ def _cache(parser: argparse.ArgumentParser) -> None:
 COMMANDS = {
     "restore": (_restore, "restore a capture, a script's output or a whole folder"),
     "analyze": (_analyze, "analyse a whole capture ahead, and store its index"),
-    "report": (_report, "write an HTML page and a CSV file about a capture's damage"),
+    "report": (_report, "write an HTML page and a CSV file about the damage in a capture or a folder"),
     "demo": (_demo, "damage a built-in clip, restore it, and write a before-and-after"),
     "degrade": (_degrade, "add simulated tape damage to a clean clip"),
     "train": (_train, "train or fine-tune a model"),

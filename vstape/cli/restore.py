@@ -1,19 +1,14 @@
 """vstape restore"""
 
-import sys
 from argparse import Namespace
-from collections import Counter
-from contextlib import closing, suppress
 from pathlib import Path
 
 from vstape.cli.options import ANALYSIS, RESTORATION, picked
-from vstape.errors import TapeError, one_line
+from vstape.render.batch import each_capture, failure
 from vstape.render.chunks import Settings, render
 from vstape.render.folder import restore_once
 from vstape.render.jobs import Recipe
 from vstape.render.presets import PRESETS, codec_for
-from vstape.render.process import Process
-from vstape.render.reading.script import named_in
 from vstape.render.shelf import shelf
 from vstape.render.source import is_script
 
@@ -49,26 +44,16 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
 
 
 def _folder(arguments: Namespace, settings: Settings) -> int:
-    results, unreadable = shelf(arguments.input, arguments.output, PRESETS[arguments.codec or "ffv1"].suffixes[0])
-    failures = [f"failed: {path}: cannot read it ({error.strerror})" for path, error in unreadable.items()]
-    protected, made = set(results), Counter[bool]()
-    for script in filter(is_script, results):
-        with suppress(OSError):
-            protected |= named_in(script, script.read_bytes())
-    # A crash then costs one file, and no script sees what another imported.
-    with closing(Process()) as process:
-        # Scripts go first, to tell what they read before anything is replaced.
-        for source in sorted(results, key=lambda source: not is_script(source)):
-            output = results[source]
-            try:
-                job = _recipe(arguments, source, output), output, arguments.overwrite, settings, protected
-                made[process.call(restore_once, *job, listen=protected.update)] += 1
-            except TapeError as error:
-                failures.append(f"failed: {source}: {one_line(error)}")
-                print(failures[-1], file=sys.stderr)
-            if is_script(source) or (arguments.mask and is_script(arguments.mask)):
-                process.close()
-    print(*failures, f"{made[True]} restored, {made[False]} already there, {len(failures)} failed", sep="\n")
+    found = shelf(arguments.input, arguments.output, PRESETS[arguments.codec or "ffv1"].suffixes[0])
+    results, failures, _ = each_capture(
+        found,
+        restore_once,
+        lambda source, output: (_recipe(arguments, source, output), output, arguments.overwrite, settings),
+        scripted=bool(arguments.mask and is_script(arguments.mask)),
+    )
+    made = sum(results.values())
+    summary = f"{made} restored, {len(results) - made} already there, {len(failures)} failed"
+    print(*(failure(*each) for each in failures.items()), summary, sep="\n")
     return int(bool(failures))
 
 

@@ -66,7 +66,7 @@ class Recipe:
     def identity(self) -> str:
         """Changes with the settings and the code."""
         settings = asdict(self) | {"source": None, "device": None, "mask": bool(self.mask)}
-        return ascii([settings, own_digest(), *map(version, LIBRARIES)])
+        return ascii([settings, code_identity()])
 
 
 @cache
@@ -74,6 +74,17 @@ def own_digest() -> str:
     """Of vstape's code and packaged weights."""
     package = Path(__file__).parents[1]
     return digest(sorted(path for path in package.rglob("*") if path.suffix in (".py", ".safetensors")))
+
+
+def code_identity() -> list[str]:
+    return [own_digest(), *map(version, LIBRARIES)]
+
+
+def analysis_for(clip: vs.VideoNode, options: dict[str, Any], device: str) -> vs.VideoNode | None:
+    """None for the usual one. Restore tries an analysis that it is given, which loads CLIP with no need."""
+    usual = inspect.signature(api.analyze).parameters
+    chosen = {name: value for name, value in options.items() if value != usual[name].default}
+    return api.analyze(clip, device=device, **chosen) if chosen else None
 
 
 class Job(NamedTuple):
@@ -114,10 +125,7 @@ class Built:
         clip = api.overscan(clips["source"], device=device) if recipe.overscan else clips["source"]
         if recipe.restoration is not None:
             area = mask.filmed(clips["mask"]) if "mask" in clips else recipe.mask and mask.drawn(Path(recipe.mask))
-            # Restore tries an analysis that it is given, which would load CLIP for a tape that never needs it.
-            usual = inspect.signature(api.analyze).parameters
-            chosen = {name: value for name, value in recipe.analysis.items() if value != usual[name].default}
-            analysis = api.analyze(clip, device=device, **chosen) if chosen else None
+            analysis = analysis_for(clip, recipe.analysis, device)
             clip = api.restore(clip, analysis, mask=area or None, device=device, **recipe.restoration)
         if recipe.scratches:
             clip = api.descratch(clip, api.scratch_mask(clip, device=device))

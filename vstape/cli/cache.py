@@ -5,7 +5,7 @@ from argparse import Namespace
 from vstape.files import cache_folder
 
 # Only these are touched, since VSTAPE_CACHE may name a folder that holds other things.
-INDEXES = ("indexes/*.tapeindex", "indexes/*.tapeindex-journal", "sources/*.bsindex")
+INDEXES = ("indexes/*.tapeindex", "indexes/*.tapeindex-journal", "sources/*.bsindex", "reports/*/*.npy")
 
 
 def run(arguments: Namespace) -> None:

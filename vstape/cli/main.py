@@ -9,7 +9,7 @@ import vapoursynth as vs
 
 from vstape import api
 from vstape.cli.interrupt import stop_on_interrupt
-from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, rate, whole
+from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, edges, quality, rate, whole
 from vstape.errors import TapeError, one_line
 from vstape.render import console
 from vstape.render.presets import FIELD_ORDERS, PRESETS
@@ -28,6 +28,10 @@ def _restore(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep-format", action="store_true", help="in MP4, keep the pixel format and sound; fewer players will play it"
     )
+    parser.add_argument("--deinterlace", action="store_true", help="make a progressive copy for viewing")
+    parser.add_argument("--crop", type=edges, help="LEFT,RIGHT,TOP,BOTTOM in pixels, or auto for the blanking")
+    parser.add_argument("--crf", type=quality, help="for x264 and x265, from 1 to 51; higher is smaller and worse")
+    parser.add_argument("--record", action="store_true", help="also write OUTPUT.json, with checksums and figures")
     parser.add_argument("--start", type=whole, default=0, help="the first frame, counting from 0")
     parser.add_argument("--end", type=whole, help="the last frame")
     parser.add_argument("--scratches", action="store_true", help="also remove film scratches and dirt")

@@ -24,6 +24,7 @@ RESTORATION = (
 ANALYSIS = ("prompts", "scorer", "clean", "index")
 NTSC_RATES = {"23.976": Fraction(24000, 1001), "29.97": Fraction(30000, 1001), "59.94": Fraction(60000, 1001)}
 FASTEST = 240
+WORST_CRF = 51
 
 
 def whole(text: str) -> int:
@@ -46,6 +47,21 @@ def rate(text: str) -> Fraction:
     if not 1 <= value <= FASTEST:
         raise argparse.ArgumentTypeError(f"{text!r} is not a rate from 1 to {FASTEST}, such as 18 or 24000/1001")
     return value.limit_denominator(1001)
+
+
+def quality(text: str) -> float:
+    # At 0, x264 changes to a lossless profile that few players know.
+    if not 1 <= (value := float(text)) <= WORST_CRF:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to {WORST_CRF}")
+    return value
+
+
+def edges(text: str) -> str | tuple[int, ...]:
+    if text == "auto":
+        return text
+    if len(amounts := text.split(",")) != 4:
+        raise argparse.ArgumentTypeError(f"{text!r} is not auto or LEFT,RIGHT,TOP,BOTTOM, such as 8,8,0,12")
+    return tuple(whole(amount.strip()) for amount in amounts)
 
 
 def add_filter_options(parser: argparse.ArgumentParser, function: Callable, names: Sequence[str]) -> None:

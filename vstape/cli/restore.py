@@ -1,9 +1,11 @@
 """vstape restore"""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 from vstape.cli.options import ANALYSIS, RESTORATION, picked
+from vstape.errors import TapeError
 from vstape.render.batch import each_capture, failure
 from vstape.render.chunks import Settings, render
 from vstape.render.folder import restore_once
@@ -11,6 +13,8 @@ from vstape.render.jobs import Recipe
 from vstape.render.presets import PRESETS, codec_for
 from vstape.render.shelf import shelf
 from vstape.render.source import is_script
+from vstape.render.viewing.crop import Crop
+from vstape.render.viewing.view import AUTO
 
 
 def _absolute(name: str) -> str:
@@ -28,9 +32,14 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
         analysis["scorer"] = f"{architecture}/{_absolute(weights)}"
     # With several devices, each worker takes one. A cluster's need not exist here.
     device = restoration.pop("device").split(",")[0].strip()
+    codec = codec_for(output, arguments.codec)
+    if arguments.crf and "crf" not in PRESETS[codec].options:
+        raise TapeError(f"--crf does not apply to {codec}; leave it out, or add --codec x264")
+    if arguments.overscan and arguments.crop == AUTO:
+        raise TapeError("--overscan leaves no blanking for --crop auto; leave that out, or give four numbers")
     return Recipe(
         str(source.absolute()),
-        codec_for(output, arguments.codec),
+        codec,
         None if arguments.no_tape else restoration,
         analysis,
         "cpu" if arguments.scheduler else device,
@@ -40,11 +49,15 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
         rate=arguments.fps,
         field_order=arguments.field_order,
         playable=output.suffix.lower() == ".mp4" and not arguments.keep_format,
+        deinterlace=arguments.deinterlace,
+        crop=Crop(*arguments.crop) if isinstance(arguments.crop, tuple) else arguments.crop,
+        crf=arguments.crf,
     )
 
 
 def _folder(arguments: Namespace, settings: Settings) -> int:
-    found = shelf(arguments.input, arguments.output, PRESETS[arguments.codec or "ffv1"].suffixes[0])
+    codec = arguments.codec or ("x264" if arguments.deinterlace or arguments.crf else "ffv1")
+    found = shelf(arguments.input, arguments.output, PRESETS[codec].suffixes[0])
     results, failures, _ = each_capture(
         found,
         restore_once,
@@ -60,9 +73,16 @@ def _folder(arguments: Namespace, settings: Settings) -> int:
 def run(arguments: Namespace) -> int:
     devices = [name.strip() for name in arguments.device.split(",")]
     settings = Settings(
-        arguments.start, arguments.end, arguments.chunk, not arguments.no_audio, devices, arguments.scheduler
+        arguments.start,
+        arguments.end,
+        arguments.chunk,
+        not arguments.no_audio,
+        devices,
+        arguments.scheduler,
+        arguments.record,
     )
     if arguments.input.is_dir():
         return _folder(arguments, settings)
-    render(_recipe(arguments, arguments.input, arguments.output), arguments.output, arguments.overwrite, settings)
+    recipe = _recipe(arguments, arguments.input, arguments.output)
+    print(*render(recipe, arguments.output, arguments.overwrite, settings), sep="\n", file=sys.stderr)
     return 0

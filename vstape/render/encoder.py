@@ -34,8 +34,8 @@ def describe(context: Any, tags: dict[str, Any]) -> None:
     context.chroma_sample_location = int(tags.get("_ChromaLocation", -1)) + 1
 
 
-def _options(codec: str, order: int) -> dict[str, str]:
-    options = PRESETS[codec].options.copy()
+def _options(codec: str, order: int, crf: float | None) -> dict[str, str]:
+    options = PRESETS[codec].options | ({} if crf is None else {"crf": str(crf)})
     if order and codec == "prores":
         options["flags"] = "+ildct"
     if order and codec == "x264":
@@ -60,13 +60,14 @@ def encode(
     tags: dict[str, Any],
     tick: Callable[[], object],
     frames: Iterable[vs.VideoFrame] | None = None,
+    crf: float | None = None,
 ) -> None:
     """Write a `storable` clip, or some `frames` of it, to a Matroska file described by the frame properties `tags`."""
     if not clip.fps:
         raise TapeError("the clip has no constant frame rate; set one with AssumeFPS")
     name, order = format_name(clip.format), tags.get("_FieldBased", 0)
     with av.open(path.absolute(), "w", "matroska") as container:
-        stream: Any = container.add_stream(PRESETS[codec].encoder, clip.fps, _options(codec, order))
+        stream: Any = container.add_stream(PRESETS[codec].encoder, clip.fps, _options(codec, order, crf))
         context = stream.cctx
         context.width, context.height, context.thread_type = clip.width, clip.height, "AUTO"
         context.pix_fmt = "bgr0" if (codec, name) == ("ffv1", "gbrp") else name

@@ -1,6 +1,9 @@
 """Restoring one capture of a folder, where a result may be there already."""
 
+import sys
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -11,6 +14,7 @@ from vstape.render.jobs import Recipe
 from vstape.render.outputs import check_output
 from vstape.render.reading.media import has_joins
 from vstape.render.source import is_script, open_source
+from vstape.render.viewing.cadence import Cadence
 from vstape.render.writing.verify import count_frames
 
 SAME_LENGTH = 0.01
@@ -31,12 +35,23 @@ def _promised(path: Path) -> float:
     return float("nan")
 
 
+def _ratio(output: Path, rate: Fraction) -> Fraction:
+    """How many frames a viewing copy has for each of its source's, which has this rate."""
+    with suppress(av.FFmpegError, IndexError, TypeError), av.open(output) as container:
+        found = container.streams.video[0].guessed_rate
+        return min((cadence.ratio for cadence in Cadence), key=lambda ratio: abs(ratio * rate - found))
+    return Fraction(1)
+
+
 def _check_whole(recipe: Recipe, output: Path, settings: Settings) -> None:
     source = Path(recipe.source)
     # The headers spare reading every finished tape again.
     if not is_script(source) and abs(_promised(output) - _promised(source)) < SAME_LENGTH:
         return
-    wanted = len(settings.frames(len(open_source(source, recipe.rate, "progressive").clip)))
+    clip = open_source(source, recipe.rate, "progressive").clip
+    wanted = len(settings.frames(len(clip)))
+    if recipe.deinterlace:
+        wanted = int(wanted * _ratio(output, clip.fps))
     if (found := count_frames(output)) < wanted:
         raise TapeError(f"{output} has only {found} of {wanted} frames; delete it, or add --overwrite")
 
@@ -54,5 +69,5 @@ def restore_once(
         check_output(output, True, *protected)
         _check_whole(recipe, output, settings)
         return False
-    render(recipe, output, overwrite, settings, protected, tell)
+    print(*render(recipe, output, overwrite, settings, protected, tell), sep="\n", file=sys.stderr)
     return True

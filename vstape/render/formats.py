@@ -40,7 +40,7 @@ def _nearest(form: vs.VideoFormat, codec: str) -> vs.VideoFormat:
     return next(candidate for candidate in candidates if format_name(candidate) in taken)
 
 
-def _padded(clip: vs.VideoNode, across: int, down: int) -> vs.VideoNode:
+def padded(clip: vs.VideoNode, across: int, down: int) -> vs.VideoNode:
     """Grown to a multiple of this size by repeating its edge, with each field's own lines."""
     if right := -clip.width % across:
         clip = vs.core.std.StackHorizontal([clip, clip.std.Crop(left=clip.width - right)])
@@ -69,30 +69,36 @@ def upright(clip: vs.VideoNode, props: dict[str, int]) -> vs.VideoNode:
     return clip.std.SetFrameProps(Rotation=0, FlipVertical=0)
 
 
+def converted(clip: vs.VideoNode, props: dict[str, int], target: vs.VideoFormat, limited: bool) -> vs.VideoNode:
+    """The clip in another format, and in limited range if asked. It is padded until its fields' chroma fits."""
+    form, fields = clip.format, 2 if props.get("_FieldBased") else 1
+    if target.id == form.id and not (limited and props.get("_Range")):
+        return clip
+    rgb_to_yuv = form.color_family == vs.RGB != target.color_family
+    usual = "170m" if clip.width <= LARGEST_SD[0] and clip.height <= LARGEST_SD[1] else "709"
+    if form.subsampling_h > 1:
+        # resize refuses 4:1:0 by fields.
+        whole = clip.std.SetFieldBased(0).resize.Spline36(format=form.replace(subsampling_h=0).id)
+        clip = whole.std.CopyFrameProps(clip, ["_FieldBased"])
+    down = fields << max(target.subsampling_h, form.subsampling_h)
+    return padded(clip, 1 << target.subsampling_w, down).resize.Spline36(
+        format=target.id,
+        matrix_s=usual if rgb_to_yuv else None,
+        matrix_in_s=usual if form.color_family == vs.GRAY != target.color_family else None,
+        range_s="limited" if limited or rgb_to_yuv else None,
+        dither_type="ordered" if target.bits_per_sample < form.bits_per_sample else "none",
+    )
+
+
 def storable(clip: vs.VideoNode, props: dict[str, int], codec: str, playable: bool) -> vs.VideoNode:
     """The clip in the nearest format that a codec takes, which is its own where possible, or that any player does."""
-    form = clip.format
-    target = vs.core.get_video_format(vs.YUV420P8) if playable else _nearest(form, codec)
-    fields = 2 if props.get("_FieldBased") else 1
-    rgb_to_yuv = form.color_family == vs.RGB != target.color_family
+    target = vs.core.get_video_format(vs.YUV420P8) if playable else _nearest(clip.format, codec)
     # ProRes has no flag for full range, and many players ignore that of H.264.
-    limited = playable or codec == "prores" or rgb_to_yuv
-    height, across, down = clip.height, 1 << target.subsampling_w, 1 << target.subsampling_h
-    if target.id != form.id or (limited and props.get("_Range")):
-        usual = "170m" if clip.width <= LARGEST_SD[0] and height <= LARGEST_SD[1] else "709"
-        if form.subsampling_h > 1:
-            # resize refuses 4:1:0 by fields.
-            whole = clip.std.SetFieldBased(0).resize.Spline36(format=form.replace(subsampling_h=0).id)
-            clip = whole.std.CopyFrameProps(clip, ["_FieldBased"])
-        clip = _padded(clip, across, fields * max(down, 1 << form.subsampling_h)).resize.Spline36(
-            format=target.id,
-            matrix_s=usual if rgb_to_yuv else None,
-            matrix_in_s=usual if form.color_family == vs.GRAY != target.color_family else None,
-            range_s="limited" if limited else None,
-            dither_type="ordered" if target.bits_per_sample < form.bits_per_sample else "none",
-        )
-        clip = clip.std.CropAbs(clip.width, height + -height % down) if codec != "x264" else clip
-    return _padded(clip, across, down * fields) if codec == "x264" else clip
+    result = converted(clip, props, target, limited=playable or codec == "prores")
+    across, down = 1 << target.subsampling_w, 1 << target.subsampling_h
+    if codec == "x264":
+        return padded(result, across, down * (2 if props.get("_FieldBased") else 1))
+    return result.std.CropAbs(result.width, clip.height + -clip.height % down)
 
 
 def stand_in(clip: vs.VideoNode, props: dict[str, int]) -> vs.VideoNode:

@@ -16,10 +16,14 @@ from vstape.errors import TapeError
 from vstape.files import cache_folder, digest, replacing
 from vstape.render import mask
 from vstape.render.encoder import encode
+from vstape.render.findings import figures
+from vstape.render.findings.recorder import Recorder
 from vstape.render.formats import properties_of, stand_in, storable, upright
 from vstape.render.pixels import Witness
 from vstape.render.reading.capture import Capture
 from vstape.render.source import Script, Stamps, check_unchanged
+from vstape.render.viewing.crop import Crop
+from vstape.render.viewing.view import View, viewed
 
 LIBRARIES = (
     "av",
@@ -30,6 +34,10 @@ LIBRARIES = (
     "torch",
     "vapoursynth",
     "vapoursynth-bestsource",
+    "vapoursynth-mvutensils",
+    "vapoursynth-vivtc",
+    "vapoursynth-znedi3",
+    "vsjetpack",
 )
 """Another release of these may give other pixels."""
 
@@ -51,6 +59,9 @@ class Recipe:
     field_order: str | None = None
     playable: bool = False
     """8-bit 4:2:0 with AAC."""
+    deinterlace: bool = False
+    crop: Crop | str | None = None
+    crf: float | None = None
 
     def models(self) -> list[Path]:
         """The files of weights that it names."""
@@ -105,11 +116,14 @@ class Job(NamedTuple):
     """The source's frame properties."""
     turned: bool
     """Whether rotation goes into the pixels."""
+    view: View
 
 
 class Piece(NamedTuple):
     frames: range
     path: Path
+    measured: range
+    """The source's frames whose figures are stored with it."""
 
 
 class Built:
@@ -123,6 +137,7 @@ class Built:
             for role, clip in clips.items()
         }
         clip = api.overscan(clips["source"], device=device) if recipe.overscan else clips["source"]
+        capture = clip
         if recipe.restoration is not None:
             area = mask.filmed(clips["mask"]) if "mask" in clips else recipe.mask and mask.drawn(Path(recipe.mask))
             analysis = analysis_for(clip, recipe.analysis, device)
@@ -133,9 +148,11 @@ class Built:
             from vstape.filters.degrade import degrade
 
             clip = degrade(clip, recipe.damage)
+        self._recorder = Recorder(capture, clip)
+        clip, shown = viewed(self._recorder.clip, capture, job.given, job.view)
         self.clip, self.blank = (
-            storable(upright(each, job.given) if job.turned else each, job.given, recipe.codec, recipe.playable)
-            for each in (clip, stand_in(clip, job.given))
+            storable(upright(each, shown) if job.turned else each, shown, recipe.codec, recipe.playable)
+            for each in (clip, stand_in(clip, shown))
         )
         self.properties = properties_of(self.blank)
         """The same for every piece, so that they can be joined."""
@@ -146,7 +163,8 @@ class Built:
         clip = self.clip[piece.frames.start : piece.frames.stop]
         with replacing(piece.path) as scratch:
             try:
-                encode(clip, scratch, self.job.recipe.codec, self.properties, tick, frames)
+                encode(clip, scratch, self.job.recipe.codec, self.properties, tick, frames, self.job.recipe.crf)
+                figures.save(self._recorder.figures(piece.measured), piece.path.with_suffix(figures.SUFFIX))
             finally:
                 # This is also the true cause of whatever a decoder makes of a file that is being replaced.
                 check_unchanged(self.job.footage)

@@ -19,6 +19,7 @@ from vstape.render.formats import ORIENTATION
 from vstape.render.presets import Container
 from vstape.render.reading.capture import Opened
 from vstape.render.source import Source
+from vstape.render.viewing.view import View
 from vstape.render.writing import captions, matroska, sound, tags
 from vstape.render.writing.excerpt import Excerpt
 from vstape.render.writing.extras import Extras
@@ -40,6 +41,16 @@ class Joiner:
     """Whether the picture was cropped or turned, so that the source's clean aperture no longer fits."""
     audio: bool
     playable: bool
+    view: View
+    provenance: dict[str, Any]
+
+    @property
+    def _rate(self) -> Fraction:
+        return self.source.clip.fps * self.view.ratio
+
+    def _embeds_captions(self, codec: str) -> bool:
+        """With fewer frames than the source, some captions would have none to go in."""
+        return codec in captions.SEI_HEADERS and self.view.ratio >= 1
 
     @cached_property
     def _captions(self) -> dict[int, bytes]:
@@ -52,7 +63,7 @@ class Joiner:
             return excerpt
         starts = [when.starts[when.lengths > 0][0] for when in (sound.timing(opened, at) for at in opened.scan.sounds)]
         early = -min(starts, default=0) * clip.fps
-        return excerpt._replace(lead=ceil(early) / clip.fps if early > 1 else Fraction(0))
+        return excerpt._replace(lead=ceil(early * self.view.ratio) / self._rate if early > 1 else Fraction(0))
 
     def _aperture(self, original: InputContainer | None, notes: list[str]) -> bytes | None:
         if not original or not self.source.file:
@@ -71,7 +82,7 @@ class Joiner:
             )
 
     def _add_video(self, output: OutputContainer, aperture: bytes | None) -> Any:
-        rate = self.source.clip.fps
+        rate = self._rate
         with av.open(matroska.cropped_template(self.template, aperture) if aperture else self.template) as piece:
             video = output.add_stream_from_template(piece.streams.video[0], opaque=True, time_base=1 / rate)
         video.cctx.framerate = rate
@@ -84,9 +95,10 @@ class Joiner:
             video.set_display_rotation(angle if flipped else -angle, vflip=bool(flipped))
         return video
 
-    def _pictures(self, pieces: list[Path], stream: Any, excerpt: Excerpt) -> Iterator[av.Packet]:
-        codec, rate, count = stream.cctx.name, excerpt.rate, 0
-        lead, delay = int(excerpt.lead * rate), REORDERING * (codec in captions.SEI_HEADERS)
+    def _pictures(self, pieces: list[Path], stream: Any, excerpt: Excerpt, shown: range) -> Iterator[av.Packet]:
+        codec, rate, count = stream.cctx.name, self._rate, 0
+        embedded: dict[Any, bytes] = self._captions if self._embeds_captions(codec) else {}
+        lead, delay = round(excerpt.lead * rate), REORDERING * (codec in captions.SEI_HEADERS)
         for piece in pieces:
             first = count
             with av.open(piece) as container:
@@ -94,7 +106,7 @@ class Joiner:
                     if not packet.size:
                         continue
                     number = first + round((packet.pts or 0) * packet.time_base * rate)
-                    if codec in captions.SEI_HEADERS and (data := self._captions.get(excerpt.frames.start + number)):
+                    if data := embedded.get((shown.start + number) / self.view.ratio):
                         packet = captions.embedded(packet, codec, data)
                     packet.stream, packet.time_base, packet.duration = stream, 1 / rate, 1
                     packet.pts, packet.dts = lead + number, lead + count - delay
@@ -121,20 +133,25 @@ class Joiner:
         if self.audio:
             extras.add_sound(self.playable)
         feeds = [extras.packets()]
-        if self._captions and video.cctx.name not in captions.SEI_HEADERS:
+        if self._captions and not self._embeds_captions(video.cctx.name):
             feeds.append(captions.as_subtitles(output, self._captions, self.kind.subtitles[0], excerpt))
-            extras.notes.append("caption channel 1 becomes subtitles, and any other is dropped; x264 would keep all")
+            advice = "; x264 would keep all" * self._embeds_captions("h264")
+            extras.notes.append(f"caption channel 1 becomes subtitles, and any other is dropped{advice}")
         extras.add_others()
         return extras, feeds
 
-    def join(self, pieces: list[Path], frames: range, path: Path) -> list[str]:
-        """Write and check a file from the pieces, which hold these frames. Return what was changed or dropped."""
+    def join(self, pieces: list[Path], frames: range, shown: range, path: Path) -> list[str]:
+        """Write and check a file from the pieces, and return what was changed or dropped.
+
+        `shown` are the frames in the pieces, and `frames` those of the source that they stand for.
+        """
         excerpt, opened, notes = self._excerpt(frames), self.source.file, list[str]()
         with ExitStack() as stack:
             original = stack.enter_context(opened.scan.media.open()) if opened else None
             file_tags = tags.of_file(original, opened, excerpt) if opened else {}
+            file_tags = tags.signed(file_tags, self.provenance, self.kind)
             output = stack.enter_context(self._open(path, file_tags))
-            feeds = [self._pictures(pieces, self._add_video(output, self._aperture(original, notes)), excerpt)]
+            feeds = [self._pictures(pieces, self._add_video(output, self._aperture(original, notes)), excerpt, shown)]
             extras = None
             if opened:
                 extras, more = self._add_extras(original, opened, output, excerpt)
@@ -145,5 +162,5 @@ class Joiner:
             for packet in heapq.merge(*feeds, key=lambda packet: packet.dts * float(packet.time_base)):
                 output.mux(packet)
         ends = extras.sound_ends if extras else {}
-        lost = verify(path, Expected(len(frames), excerpt.rate, float(excerpt.lead), ends, file_tags))
+        lost = verify(path, Expected(len(shown), self._rate, float(excerpt.lead), ends, file_tags))
         return notes + (extras.notes if extras else []) + [f"the tag {name} is dropped" for name in lost]

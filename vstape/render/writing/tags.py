@@ -1,11 +1,13 @@
 """The source's tags, timecode and chapters, as the output should have them."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from av.container import InputContainer
 
+from vstape.render.presets import Container
 from vstape.render.reading.capture import Opened
 from vstape.render.writing import timecode
 from vstape.render.writing.excerpt import Excerpt
@@ -17,8 +19,20 @@ STALE = re.compile(
     re.IGNORECASE,
 )
 """Tags that describe the source file and not its content."""
-QUICKTIME = {"title", "artist", "album", "date", "comment", "genre", "copyright", "creation_time", "timecode"}
+QUICKTIME = {
+    "keywords",
+    "title",
+    "artist",
+    "album",
+    "date",
+    "comment",
+    "genre",
+    "copyright",
+    "creation_time",
+    "timecode",
+}
 """The tags that MP4 and MOV both have a place of their own for."""
+SIGNATURE = '{"vstape"'
 
 
 def _text(raw: str) -> str:
@@ -38,6 +52,12 @@ def of_file(source: InputContainer, opened: Opened, excerpt: Excerpt) -> dict[st
     if start and (start := timecode.moved(start, excerpt.frames.start, excerpt.rate)):
         tags["timecode"] = start
     return tags
+
+
+def signed(tags: dict[str, str], provenance: dict[str, Any], kind: Container) -> dict[str, str]:
+    """With how the file was made. In MP4 and MOV that goes in a standard tag, since any other costs the cover."""
+    free = kind.name != "matroska" and tags.get("keywords", SIGNATURE).startswith(SIGNATURE)
+    return tags | {"keywords" if free else "encoder_settings": json.dumps(provenance)}
 
 
 def of_stream(stream: Any) -> dict[str, str]:

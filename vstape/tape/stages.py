@@ -182,30 +182,43 @@ class Stages:
             for raw, timing in zip(self.captured(frame), self.first_timings(frame), strict=True)
         ]
 
-    def _steadied(self, picture: Picture, neighbours: list[Guide], references: list[Guide]) -> Timing:
-        bend = self.shared.steadier(*(part[None] for part in drift.gather(picture, neighbours, references)))[-1]
-        return picture.timing._replace(shifts=picture.timing.shifts + drift.by_line(bend)[0].numpy())
+    def _guides_for_timing(self, stage: Callable[[int], list[Picture]], own: int, bent: bool) -> list[list[Guide]]:
+        """The neighbours as a stage leaves them, and references if the picture may be bent."""
+        near = self.guides(stage, self.neighbours(own // self.fields)[own], own)
+        return [near, self.guides(self.nearly_straight, self.references(own)[:REFERENCES] if bent else [], own)]
 
     @kept(SMALL)
-    def timings(self, frame: int) -> list[Timing]:
-        neighbours, blankings, timings = self.neighbours(frame), self.blankings(frame), list(self.first_timings(frame))
-        guides = {}
-        for place, (own, numbers) in reversed(list(enumerate(neighbours.items()))):
+    def aligned_timings(self, frame: int) -> list[Timing]:
+        blankings, timings, guides = self.blankings(frame), list(self.first_timings(frame)), {}
+        for place, own in reversed(list(enumerate(self.numbers(frame)))):
             if timings[place]:
-                far = self.references(own)[:REFERENCES] if passes.may_be_bent(timings[place], blankings[place]) else []
-                guides[place] = [self.guides(self.nearly_straight, group, own) for group in (numbers, far)]
+                bent = passes.may_be_bent(timings[place], blankings[place])
+                guides[place] = self._guides_for_timing(self.nearly_straight, own, bent)
         raw, pictures = self.captured(frame), list(self.nearly_straight(frame))
         best = {place: passes.best_guides(pictures[place], *groups) for place, groups in guides.items()}
         rough = [place for place in guides if passes.roughness(timings[place]) > passes.ROUGH]
-        for places in (list(guides), rough):
+        for again, places in enumerate([list(guides), rough]):
+            for place in places * again:
+                pictures[place] = raw[place].straightened(timings[place], False)
             jobs = [passes.Job(pictures[place], blankings[place], best[place]) for place in places]
             for place, timing in zip(places, passes.aligned(self.shared.aligner, jobs), strict=True):
                 timings[place] = timing
-                if place in rough:
-                    pictures[place] = raw[place].straightened(timing, False)
-        for place in rough:
-            if passes.may_be_bent(timings[place], blankings[place]) and guides[place][0]:
-                timings[place] = self._steadied(pictures[place], *guides[place])
+        return timings
+
+    @kept(LARGE)
+    def aligned(self, frame: int) -> list[Picture]:
+        pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
+        return [raw.straightened(timing, False) for raw, timing in pairs]
+
+    @kept(SMALL)
+    def timings(self, frame: int) -> list[Timing]:
+        timings = list(self.aligned_timings(frame))
+        for place, (own, numbers) in enumerate(self.neighbours(frame).items()):
+            if numbers and passes.may_be_bent(timings[place], self.blankings(frame)[place]):
+                guides = self._guides_for_timing(self.aligned, own, bent=True)
+                seen = drift.gather(self.aligned(frame)[place], *guides)
+                [bend] = drift.by_line(self.shared.steadier(*(part[None] for part in seen))[-1])
+                timings[place] = timings[place]._replace(shifts=timings[place].shifts + bend.numpy())
         return timings
 
     @kept(LARGE)

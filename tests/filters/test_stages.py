@@ -193,3 +193,26 @@ def test_data_lines_stay_bit_for_bit(height, rows):
     changed = (pixels(clip) != pixels(clip.tape.Restore())).mean((0, 1, 3))
     assert not changed[rows].any()
     assert changed[max(*rows, 32) + 4 :].min() > 0.3
+
+
+def test_a_tear_beyond_the_aligners_reach_is_closed():
+    truth, shifts = taped(woven(pan(14, 320, 192, speed=1)) * 0.6 + 60), np.zeros(SHAPE)
+    shifts[:, -6:] = 65
+    result = luma(interlaced(noisy(displaced(truth, shifts))).tape.Restore())
+    assert psnr(result[:, -6:, :240], truth[:, 0, -6:, :240]) > 32
+
+
+def test_a_half_line_stays_and_does_not_spread():
+    frames = TRUTH * 0.5 + 100
+    frames[:, 0, 0, :190] = 16
+    clip = interlaced(noisy(frames))
+    change = np.abs(luma(clip.tape.Restore()) - luma(clip))
+    assert not change[:, 0].any()
+    assert change[:, :12].max() < 6
+
+
+def test_undoing_a_delay_puts_no_colour_in_a_black_border():
+    worn = TRUTH.copy()
+    worn[:, 1:] = ndimage.shift(TRUTH[:, 1:], (0, 0, 4, 0), order=0, mode="nearest")
+    worn[:, 0, :12], worn[:, 1:, :12] = 16, 128
+    assert np.abs(pixels(only("chroma", interlaced(worn)))[:, 1:, :12] - 128).max() <= 1

@@ -20,6 +20,8 @@ ALIKE, REACH = 0.7, 40
 """Picture correlates this well with the next line of its field, within this many pixels."""
 REPEATS = 3
 """Timecode is often repeated on the lines above."""
+HALF_LINE = 3
+"""At least one part in this many of a half line is black."""
 ENDS = 40
 """One part in this many at each end is blanking."""
 
@@ -40,6 +42,18 @@ def _is_unlike(row: NDArray, below: NDArray) -> bool:
     return cv2.matchTemplate(below[None], row[None, reach : len(row) - reach], cv2.TM_CCOEFF_NORMED).max() < ALIKE
 
 
+def _is_half(row: NDArray, other: NDArray) -> bool:
+    """Whether a row is blanked from its start, as the top line of one field is, while the picture goes on."""
+    start = slice(len(row) // HALF_LINE)
+    return bool(row[start].max() < BLACK < other[start].mean() - row[start].mean())
+
+
+def hide(planes: NDArray, flags: NDArray) -> None:
+    """In place: put the picture below each flagged row in its place, so that no stage draws on data."""
+    for y in np.flatnonzero(flags[:-1])[::-1]:
+        planes[..., y, :] = planes[..., y + 1, :]
+
+
 def find(luma: NDArray) -> NDArray:
     """A flag for each row of a frame. In doubt a row is data, which costs only its repair."""
     height, width = luma.shape
@@ -50,6 +64,7 @@ def find(luma: NDArray) -> NDArray:
         bits = _could_be_bits(luma[y, inside])
         unlike = bits and _is_unlike(luma[y, inside], luma[y + 2, inside])
         repeats[y % 2] = (REPEATS + 1 if unlike else max(repeats[y % 2] - 1, 0)) * bits
-        flags[y] = repeats[y % 2]
+        half = y < blanking + 2 and _is_half(luma[y, inside], luma[y + 2, inside])
+        flags[y] = repeats[y % 2] or half
     flags[:blanking] = True
     return flags

@@ -126,7 +126,7 @@ class Engine(Stages):
                 whole, [guide.offset for guide in guides[place]], near, controls.chroma, controls.noise
             )
             luma, chroma = composed(raw, whole, found.marks, (luma, chroma), controls, rows[place])
-            chroma = delay.undone(chroma, *(controls.chroma * each for each in recording.chroma_delay))
+            chroma = delay.undone(chroma, luma, *(controls.chroma * each for each in recording.chroma_delay))
             lumas.append(luma - raw.luma)
             chromas.append(chroma - raw.chroma)
             is_data = self.summaries(frame)[place].is_data

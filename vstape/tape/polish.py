@@ -32,5 +32,5 @@ def polished(
             )
     chroma = averaged(chroma, moved.chroma, moved.lost, chroma_noise, noise_strength)
     if chroma_strength:
-        chroma = head_switch.recoloured(chroma, picture.timing.shifts, chroma_strength)
+        chroma = head_switch.recoloured(chroma, luma, picture.timing.shifts, chroma_strength)
     return luma, chroma, (luma_noise[0], chroma_noise[0])

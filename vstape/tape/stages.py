@@ -21,7 +21,7 @@ from vstape.tape.inspect import features, marks
 from vstape.tape.lite import Lite
 from vstape.tape.picture import REFERENCES, Compensated, Guide, Picture, nearest
 from vstape.tape.recording import Recording
-from vstape.tape.timing import blanking, drift, hop, passes
+from vstape.tape.timing import blanking, drift, head_switch, hop, passes
 from vstape.video import motion
 from vstape.video.lines import Timing
 
@@ -76,6 +76,7 @@ class Summary(NamedTuple):
     signature: NDArray
     edges: NDArray
     places: NDArray
+    tears: NDArray
     is_data: NDArray
     is_lower: bool
 
@@ -115,7 +116,12 @@ class Stages:
 
     @kept(LARGE + NEAR)
     def captured(self, frame: int) -> list[Picture]:
-        return self.recording.pictures(*self.source.planes(frame))
+        """With its data lines hidden."""
+        pictures = self.recording.pictures(*self.source.planes(frame))
+        for picture, summary in zip(pictures, self.summaries(frame), strict=True):
+            data_lines.hide(picture.luma, summary.is_data)
+            data_lines.hide(picture.chroma, summary.is_data)
+        return pictures
 
     @kept(SMALL)
     def summaries(self, frame: int) -> list[Summary]:
@@ -124,7 +130,10 @@ class Stages:
         pictures, data = self.recording.pictures(luma, chroma), self.recording.rows(data_lines.find(luma))
         for picture, rows, parity in zip(pictures, data, self.recording.parities, strict=True):
             signature, edges = shots.signature(picture.luma, picture.chroma), blanking.find_edges(picture.luma)
-            results.append(Summary(signature, edges, blanking.places(edges), rows, lower or parity > 0))
+            places = blanking.places(edges)
+            results.append(
+                Summary(signature, edges, places, head_switch.tears(picture.luma, places), rows, lower or parity > 0)
+            )
         return results
 
     @kept(SMALL)
@@ -219,6 +228,8 @@ class Stages:
                 seen = drift.gather(self.aligned(frame)[place], *guides)
                 [bend] = drift.by_line(self.shared.steadier(*(part[None] for part in seen))[-1])
                 timings[place] = timings[place]._replace(shifts=timings[place].shifts + bend.numpy())
+            if (tears := self.summaries(frame)[place].tears).any():
+                timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
         return timings
 
     @kept(LARGE)

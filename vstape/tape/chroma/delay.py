@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.tape.chroma import gamut
 from vstape.video.motion import BLOCK
 from vstape.video.planes import vertex
 from vstape.video.warping import warp
@@ -18,8 +19,8 @@ FAINT = 2e-6
 """The squared gradient below which a patch counts for less."""
 PROMINENCE = 1.25
 """How much better the best lag must be than the worst."""
-AGREEING, AGREEMENT = 0.6, 0.9
-"""This share of the pictures that show a delay must be within this many pixels of their median."""
+DISSENT = 0.2
+"""The share of the samples that may show no delay, or one the other way."""
 LEAST = 0.6
 """Pixels. A smaller delay cannot be told from none."""
 SNAP = 0.3
@@ -55,7 +56,7 @@ def _agreed(lags: list[float | None], scale: float, siting: float) -> float:
     if 2 * len(seen) <= len(lags):
         return 0.0
     middle = float(np.median(seen))
-    return middle if abs(middle) > LEAST and np.mean(np.abs(seen - middle) < AGREEMENT) >= AGREEING else 0.0
+    return middle if np.quantile(seen * np.sign(middle), DISSENT) > LEAST else 0.0
 
 
 def measure(pictures: Sequence[tuple[NDArray, NDArray]], siting: tuple[float, float]) -> tuple[float, float]:
@@ -87,7 +88,7 @@ def measure(pictures: Sequence[tuple[NDArray, NDArray]], siting: tuple[float, fl
     return right, float(round(lines)) if abs(lines - round(lines)) < SNAP else lines
 
 
-def undone(chroma: NDArray, right: float, down: float) -> NDArray:
+def undone(chroma: NDArray, luma: NDArray, right: float, down: float) -> NDArray:
     if not right and not down:
         return chroma
     flow, result = (
@@ -97,4 +98,5 @@ def undone(chroma: NDArray, right: float, down: float) -> NDArray:
     flow[0], flow[1] = right, down
     for plane, out in zip(chroma, result, strict=True):
         warp(plane, flow, out)
+    gamut.limit(result, chroma, luma)
     return result

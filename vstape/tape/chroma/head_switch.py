@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.tape.chroma import gamut
 from vstape.tape.timing.passes import HEAD_SWITCH
 
 TORN = 3.0
@@ -16,7 +17,7 @@ SOUND_SHARE = 0.75
 """A line with this much of the colour above has lost none."""
 
 
-def recoloured(chroma: NDArray, shifts: NDArray, strength: float) -> NDArray:
+def recoloured(chroma: NDArray, luma: NDArray, shifts: NDArray, strength: float) -> NDArray:
     """The picture is straight, and `shifts` tell which lines were torn."""
     torn = np.flatnonzero(np.abs(shifts[-HEAD_SWITCH:] - shifts[-HEAD_SWITCH - 1]) > TORN)
     if not len(torn):
@@ -31,4 +32,5 @@ def recoloured(chroma: NDArray, shifts: NDArray, strength: float) -> NDArray:
     faded = (kept < SOUND_SHARE) & (np.square(lines).mean((0, 2)) < SOUND_SHARE**2 * energy)
     result = chroma.copy()
     result[:, first:] += ((1 - kept) * faded * strength)[:, None] * above[:, None]
+    gamut.limit(result, chroma, luma)
     return result

@@ -1,0 +1,38 @@
+"""Head switching that tears lines further than the aligner reaches, and so leaves a long run of black at one end."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.tape.timing.passes import HEAD_SWITCH
+
+LEAST, MOST = 40, 140
+"""Pixels."""
+BORDER = 6
+"""Pixels after the usual edge that may still hold its ringing."""
+DARK = 0.2
+SOUND_ABOVE = 2
+ALIKE, BETTER = 0.8, 0.5
+"""Moved back, a line must correlate this well with a sound one, and fall short of 1 by this share of what it did."""
+
+
+def _rightwards(lines: NDArray, edge: float) -> NDArray:
+    shifts, start = np.zeros(len(lines), np.float32), round(edge) + BORDER
+    dark = lines[:, start : start + LEAST - BORDER].mean(1) < DARK
+    for y in np.flatnonzero(dark[SOUND_ABOVE:]) + SOUND_ABOVE:
+        # The line just above the tear may be a blend of sound and torn.
+        sound = min([y, *np.flatnonzero(shifts).tolist()]) - SOUND_ABOVE
+        likeness = cv2.matchTemplate(lines[y, None, start:], lines[sound, None, start:-MOST], cv2.TM_CCOEFF_NORMED)[0]
+        best = int(likeness.argmax())
+        if best >= LEAST and likeness[best] > max(ALIKE, 1 - BETTER * (1 - likeness[0])):
+            shifts[y] = best * (lines[y, start : start + best - 2 * BORDER].mean() < DARK)
+    # A tear lasts to the last line, which a chance likeness in dark scenery does not.
+    return shifts * np.logical_and.accumulate((shifts > 0)[::-1])[::-1]
+
+
+def tears(luma: NDArray, edges: NDArray) -> NDArray:
+    """A shift for each line, or 0, given where each side's blanking usually ends."""
+    shifts, lines = np.zeros(len(luma), np.float32), luma[-HEAD_SWITCH:]
+    if luma.shape[1] > 2 * MOST + edges.max():
+        shifts[-HEAD_SWITCH:] = _rightwards(lines, edges[0]) - _rightwards(lines[:, ::-1].copy(), edges[1])
+    return shifts

@@ -31,9 +31,11 @@ def analyze(
         index: The file that stores the analysis, in place of one in the cache folder.
         device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
     """
-    from vstape.filters.analyze import analysed
+    from vstape.filters.analyze import ranked
+    from vstape.filters.restore.filter import judged
 
-    return analysed(clip, prompts, scorer, clean, index, device)
+    ranking = ranked(clip, prompts, scorer, clean, index, device)
+    return judged(clip, ranking, device) if clean is None else ranking
 
 
 @public
@@ -78,23 +80,9 @@ def restore(
     from vstape.filters.restore.filter import restored
     from vstape.tape.compose import Controls
 
-    given, controls = analysis is not None, Controls(timing, dropouts, chroma, noise)
-    analysis = analyze(clip, device=device) if analysis is None else analysis
+    controls = Controls(timing, dropouts, chroma, noise)
     return restored(
-        clip,
-        analysis,
-        given,
-        model,
-        references,
-        strength,
-        mask,
-        keep_clean,
-        show,
-        stride,
-        tile,
-        device,
-        precision,
-        controls,
+        clip, analysis, model, references, strength, mask, keep_clean, show, stride, tile, device, precision, controls
     )
 
 
@@ -112,9 +100,7 @@ def damage_mask(
     """
     from vstape.filters.restore.filter import marked
 
-    return marked(
-        clip, analyze(clip, device=device) if analysis is None else analysis, analysis is not None, model, device
-    )
+    return marked(clip, analysis, model, device)
 
 
 @public

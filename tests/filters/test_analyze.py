@@ -218,3 +218,13 @@ def test_without_a_network_or_a_cached_model_the_error_says_what_to_do(tmp_path)
     (line,) = run.stdout.splitlines()
     assert line.startswith("Analyze: the CLIP model ViT-B-32 is not on this computer")
     assert "https://huggingface.co/timm/" in line
+
+
+def test_a_tape_that_is_damaged_throughout_is_said_to_be():
+    assert not any(props(to_clip(damage(pan(5), range(5))).tape.Analyze(), "TapeClean"))
+
+
+def test_a_change_of_light_is_no_damage():
+    frames = pan(8)
+    frames[3:5, 0] = frames[3:5, 0] / 4 + 12
+    assert all(props(to_clip(frames).tape.Analyze(), "TapeClean"))

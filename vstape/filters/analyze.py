@@ -62,7 +62,7 @@ def _stored(frame: vs.VideoFrame) -> Stored:
     return Stored(planes, format_of(frame, 1), int(frame.format.id), tagged)
 
 
-def analysed(
+def ranked(
     clip: vs.VideoNode,
     prompts: Sequence[str] | None,
     scorer: str,
@@ -70,6 +70,7 @@ def analysed(
     index: str | Path | None,
     device: str,
 ) -> vs.VideoNode:
+    """The clip with Analyze's properties, where `TapeClean` is Otsu's split of the scores."""
     check_clip(clip)
     length = clip.num_frames
     texts = PROMPTS if prompts is None else listed(prompts)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba import extending
 from numba.extending import models, overload, register_model
 
 LANES = 8

@@ -135,9 +135,7 @@ class Engine(Stages):
 
         luma_noise, chroma_noise = (np.sqrt(np.mean(noises, 0)) * LUMA_SPAN).tolist()
         findings = Findings(
-            jitter=float(
-                np.sqrt(np.mean([np.square(picture.timing.shifts[: -passes.HEAD_SWITCH]) for picture, _ in placed]))
-            ),
+            jitter=passes.jitter(self.timings(frame)),
             hop=max((found.hop for _, found in placed), key=abs) * self.fields,
             damage=sum(_share(found.marks) for _, found in placed) / self.fields,
             dropouts=sum(found.patches for _, found in placed),

@@ -1,17 +1,18 @@
-"""The Restore and DamageMask filters: their arguments, and which model serves them."""
+"""The filters that run a tape model: their arguments, and which model serves them."""
 
 from pathlib import Path
 
 import vapoursynth as vs
 
 from vstape.errors import TapeError
-from vstape.filters.analyze import read_verdict
+from vstape.filters.analyze import ranked, read_verdict
 from vstape.filters.restore import lite, paper
 from vstape.filters.restore.settings import Settings
 from vstape.filters.vs.checks import LARGEST, check_clip, check_mask, check_range
 from vstape.filters.vs.requests import Plan, on_demand
 from vstape.runtime.devices import choose_devices, choose_dtype
 from vstape.tape import models
+from vstape.tape.analysis.scorer import DEFAULT_SCORER
 from vstape.tape.analysis.verdicts import MOST_REFERENCES
 from vstape.tape.compose import Controls
 from vstape.tape.lite import Lite
@@ -29,20 +30,32 @@ def _captioned(clip: vs.VideoNode, analysis: vs.VideoNode, references: int) -> v
     return on_demand(clip, plan, [analysis], [clip])
 
 
-def _check(clip: vs.VideoNode, analysis: vs.VideoNode) -> None:
+def judged(clip: vs.VideoNode, ranking: vs.VideoNode, device: str) -> vs.VideoNode:
+    """A ranking whose `TapeClean` rests on evidence of damage."""
+    network, devices = models.load("lite"), choose_devices(device)
+    return lite.judged(
+        network, clip, ranking, Settings(network.references, devices, choose_dtype("auto", devices[0]), False)
+    )
+
+
+def _checked(clip: vs.VideoNode, analysis: vs.VideoNode | None, device: str, verdicts: bool = False) -> vs.VideoNode:
+    """The user's analysis, or a default one."""
     check_clip(clip)
+    if analysis is None:
+        ranking = ranked(clip, None, DEFAULT_SCORER, None, None, device)
+        return judged(clip, ranking, device) if verdicts else ranking
     check_clip(analysis, "analysis")
     if analysis.num_frames != clip.num_frames:
         raise TapeError(
             f"analysis has {analysis.num_frames} frames and the clip has {clip.num_frames}; "
             "trim and splice before Analyze, not after"
         )
+    return analysis
 
 
 def restored(
     clip: vs.VideoNode,
-    analysis: vs.VideoNode,
-    foreign_analysis: bool,
+    given: vs.VideoNode | None,
     model: str | Path,
     references: int | None,
     strength: float,
@@ -55,7 +68,7 @@ def restored(
     precision: str,
     controls: Controls,
 ) -> vs.VideoNode:
-    _check(clip, analysis)
+    analysis = _checked(clip, given, device, keep_clean or show)
     if mask is not None:
         check_mask(mask, clip)
     if references is not None:
@@ -70,7 +83,7 @@ def restored(
     devices = choose_devices(device, exports=isinstance(network, Lite))
     dtype = choose_dtype(precision, devices[0])
     count = network.references if references is None else references
-    settings = Settings(count, devices, dtype, foreign_analysis, keep_clean, show, stride, tile)
+    settings = Settings(count, devices, dtype, given is not None, keep_clean, show, stride, tile)
     if isinstance(network, Lite) and stride != 1:
         raise TapeError(f"stride is {stride}, but this model restores one frame a window; leave it out")
     if not isinstance(network, Lite) and len(set(controls)) > 1:
@@ -88,14 +101,12 @@ def restored(
     return _captioned(result, analysis, count) if show else result
 
 
-def marked(
-    clip: vs.VideoNode, analysis: vs.VideoNode, foreign_analysis: bool, model: str | Path, device: str
-) -> vs.VideoNode:
-    _check(clip, analysis)
+def marked(clip: vs.VideoNode, given: vs.VideoNode | None, model: str | Path, device: str) -> vs.VideoNode:
+    analysis = _checked(clip, given, device)
     devices = choose_devices(device)
     if model == "paper" or not isinstance(network := models.load(model), Lite):
         raise TapeError('the paper\'s network marks nothing; use model="lite" or weights trained from it')
-    settings = Settings(network.references, devices, choose_dtype("auto", devices[0]), foreign_analysis)
+    settings = Settings(network.references, devices, choose_dtype("auto", devices[0]), given is not None)
     return lite.marked(network, clip, analysis, settings)
 
 

@@ -15,6 +15,7 @@ from vstape.filters.vs.requests import Step, read_record, record_clip
 from vstape.runtime.throttle import Throttle
 from vstape.tape.compose import Controls
 from vstape.tape.engine import REACH, Engine
+from vstape.tape.evidence import is_damaged
 from vstape.tape.lite import Lite
 from vstape.tape.stages import AROUND, Shared
 
@@ -113,3 +114,12 @@ def marked(network: Lite, clip: vs.VideoNode, analysis: vs.VideoNode, settings: 
         return mask_frame(frames.get((OTHER, 0)), engine.damage(n))
 
     return _driven(network, empty, (clip, analysis, empty), settings, finish)
+
+
+def judged(network: Lite, clip: vs.VideoNode, ranking: vs.VideoNode, settings: Settings) -> vs.VideoNode:
+    def finish(n: int, engine: Engine, source: _Source, frames: Frames) -> vs.VideoFrame:
+        frame = frames.get((ANALYSIS, n)).copy()
+        frame.props["TapeClean"] = int(not is_damaged(engine, n, suspect=not source.verdict(n).clean))
+        return frame
+
+    return _driven(network, clip, (clip, ranking, clip), settings, finish)

@@ -36,6 +36,7 @@ PROMPTS = [
     "a pixelated photo",
     "a blurry photo",
 ]
+DEFAULT_SCORER = "ViT-B-32"
 QUICK_GELU = "-quickgelu"
 PLAIN = {"ViT-B-32-quickgelu", "ViT-B-16-quickgelu", "ViT-L-14-quickgelu"}
 

@@ -13,7 +13,7 @@ PLAUSIBLE, CERTAIN = -1.0, 1.0
 LONG, POSSIBLE = 96, -4.5
 """A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
 ONE_SIDED = 3.0
-"""With neighbours on one side only, what comes into view looks like damage, so it takes this much more to be certain."""
+"""With neighbours on one side only, what comes into view looks like damage. Certainty takes this much more."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72
 MOST_OBJECTS = 60

@@ -45,6 +45,10 @@ def roughness(timing: Timing) -> float:
     return float(np.abs(timing.shifts[:-HEAD_SWITCH]).mean())
 
 
+def jitter(timings: Sequence[Timing]) -> float:
+    return float(np.sqrt(np.mean([np.square(timing.shifts[:-HEAD_SWITCH]) for timing in timings])))
+
+
 def best_guides(picture: Picture, neighbours: list[Guide], references: list[Guide]) -> list[Guide]:
     """The two nearest neighbours, then references that are much straighter than the picture, then the others."""
     straighter = [guide for guide in references if roughness(guide.picture.timing) < roughness(picture.timing) / 2]

@@ -1,0 +1,19 @@
+"""Whether a frame is damaged, by what the stages find in it. CLIP's scores only rank the frames of a shot."""
+
+import numpy as np
+
+from vstape.tape.stages import Stages
+from vstape.tape.timing import passes
+
+PLAIN_LOSS, PLAIN_JITTER = 0.003, 1.2
+"""A share of the picture, and pixels. Every sound tape has a little of both."""
+SUSPECT = 0.5
+"""This share of either is enough in a frame that also scores among the worse of its shot."""
+
+
+def is_damaged(stages: Stages, frame: int, suspect: bool) -> bool:
+    """Head switching, which every frame has, does not count."""
+    inspections = stages.inspections(frame)
+    loss = np.mean([found.marks[: -passes.HEAD_SWITCH].mean() for found in inspections])
+    severity = loss / PLAIN_LOSS + passes.jitter(stages.timings(frame)) / PLAIN_JITTER
+    return bool(severity > (SUSPECT if suspect else 1) or any(found.hop for found in inspections))

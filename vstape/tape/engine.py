@@ -126,7 +126,7 @@ class Engine(Stages):
                 whole, [guide.offset for guide in guides[place]], near, controls.chroma, controls.noise
             )
             luma, chroma = composed(raw, whole, found.marks, (luma, chroma), controls, rows[place])
-            chroma = delay.undone(chroma, *(controls.chroma * each for each in recording.chroma_delay))
+            chroma = delay.undone(chroma, luma, *(controls.chroma * each for each in recording.chroma_delay))
             lumas.append(luma - raw.luma)
             chromas.append(chroma - raw.chroma)
             is_data = self.summaries(frame)[place].is_data
@@ -135,9 +135,7 @@ class Engine(Stages):
 
         luma_noise, chroma_noise = (np.sqrt(np.mean(noises, 0)) * LUMA_SPAN).tolist()
         findings = Findings(
-            jitter=float(
-                np.sqrt(np.mean([np.square(picture.timing.shifts[: -passes.HEAD_SWITCH]) for picture, _ in placed]))
-            ),
+            jitter=passes.jitter(self.timings(frame)),
             hop=max((found.hop for _, found in placed), key=abs) * self.fields,
             damage=sum(_share(found.marks) for _, found in placed) / self.fields,
             dropouts=sum(found.patches for _, found in placed),

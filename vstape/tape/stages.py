@@ -21,7 +21,7 @@ from vstape.tape.inspect import features, marks
 from vstape.tape.lite import Lite
 from vstape.tape.picture import REFERENCES, Compensated, Guide, Picture, nearest
 from vstape.tape.recording import Recording
-from vstape.tape.timing import blanking, drift, hop, passes
+from vstape.tape.timing import blanking, drift, head_switch, hop, passes
 from vstape.video import motion
 from vstape.video.lines import Timing
 
@@ -76,6 +76,7 @@ class Summary(NamedTuple):
     signature: NDArray
     edges: NDArray
     places: NDArray
+    tears: NDArray
     is_data: NDArray
     is_lower: bool
 
@@ -115,7 +116,12 @@ class Stages:
 
     @kept(LARGE + NEAR)
     def captured(self, frame: int) -> list[Picture]:
-        return self.recording.pictures(*self.source.planes(frame))
+        """With its data lines hidden."""
+        pictures = self.recording.pictures(*self.source.planes(frame))
+        for picture, summary in zip(pictures, self.summaries(frame), strict=True):
+            data_lines.hide(picture.luma, summary.is_data)
+            data_lines.hide(picture.chroma, summary.is_data)
+        return pictures
 
     @kept(SMALL)
     def summaries(self, frame: int) -> list[Summary]:
@@ -124,7 +130,10 @@ class Stages:
         pictures, data = self.recording.pictures(luma, chroma), self.recording.rows(data_lines.find(luma))
         for picture, rows, parity in zip(pictures, data, self.recording.parities, strict=True):
             signature, edges = shots.signature(picture.luma, picture.chroma), blanking.find_edges(picture.luma)
-            results.append(Summary(signature, edges, blanking.places(edges), rows, lower or parity > 0))
+            places = blanking.places(edges)
+            results.append(
+                Summary(signature, edges, places, head_switch.tears(picture.luma, places), rows, lower or parity > 0)
+            )
         return results
 
     @kept(SMALL)
@@ -182,30 +191,45 @@ class Stages:
             for raw, timing in zip(self.captured(frame), self.first_timings(frame), strict=True)
         ]
 
-    def _steadied(self, picture: Picture, neighbours: list[Guide], references: list[Guide]) -> Timing:
-        bend = self.shared.steadier(*(part[None] for part in drift.gather(picture, neighbours, references)))[-1]
-        return picture.timing._replace(shifts=picture.timing.shifts + drift.by_line(bend)[0].numpy())
+    def _guides_for_timing(self, stage: Callable[[int], list[Picture]], own: int, bent: bool) -> list[list[Guide]]:
+        """The neighbours as a stage leaves them, and references if the picture may be bent."""
+        near = self.guides(stage, self.neighbours(own // self.fields)[own], own)
+        return [near, self.guides(self.nearly_straight, self.references(own)[:REFERENCES] if bent else [], own)]
 
     @kept(SMALL)
-    def timings(self, frame: int) -> list[Timing]:
-        neighbours, blankings, timings = self.neighbours(frame), self.blankings(frame), list(self.first_timings(frame))
-        guides = {}
-        for place, (own, numbers) in reversed(list(enumerate(neighbours.items()))):
+    def aligned_timings(self, frame: int) -> list[Timing]:
+        blankings, timings, guides = self.blankings(frame), list(self.first_timings(frame)), {}
+        for place, own in reversed(list(enumerate(self.numbers(frame)))):
             if timings[place]:
-                far = self.references(own)[:REFERENCES] if passes.may_be_bent(timings[place], blankings[place]) else []
-                guides[place] = [self.guides(self.nearly_straight, group, own) for group in (numbers, far)]
+                bent = passes.may_be_bent(timings[place], blankings[place])
+                guides[place] = self._guides_for_timing(self.nearly_straight, own, bent)
         raw, pictures = self.captured(frame), list(self.nearly_straight(frame))
         best = {place: passes.best_guides(pictures[place], *groups) for place, groups in guides.items()}
         rough = [place for place in guides if passes.roughness(timings[place]) > passes.ROUGH]
-        for places in (list(guides), rough):
+        for again, places in enumerate([list(guides), rough]):
+            for place in places * again:
+                pictures[place] = raw[place].straightened(timings[place], False)
             jobs = [passes.Job(pictures[place], blankings[place], best[place]) for place in places]
             for place, timing in zip(places, passes.aligned(self.shared.aligner, jobs), strict=True):
                 timings[place] = timing
-                if place in rough:
-                    pictures[place] = raw[place].straightened(timing, False)
-        for place in rough:
-            if passes.may_be_bent(timings[place], blankings[place]) and guides[place][0]:
-                timings[place] = self._steadied(pictures[place], *guides[place])
+        return timings
+
+    @kept(LARGE)
+    def aligned(self, frame: int) -> list[Picture]:
+        pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
+        return [raw.straightened(timing, False) for raw, timing in pairs]
+
+    @kept(SMALL)
+    def timings(self, frame: int) -> list[Timing]:
+        timings = list(self.aligned_timings(frame))
+        for place, (own, numbers) in enumerate(self.neighbours(frame).items()):
+            if numbers and passes.may_be_bent(timings[place], self.blankings(frame)[place]):
+                guides = self._guides_for_timing(self.aligned, own, bent=True)
+                seen = drift.gather(self.aligned(frame)[place], *guides)
+                [bend] = drift.by_line(self.shared.steadier(*(part[None] for part in seen))[-1])
+                timings[place] = timings[place]._replace(shifts=timings[place].shifts + bend.numpy())
+            if (tears := self.summaries(frame)[place].tears).any():
+                timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
         return timings
 
     @kept(LARGE)

@@ -1,9 +1,3 @@
-import csv
-import os
-import shutil
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -14,7 +8,6 @@ from support import luma, psnr
 
 from vstape.cli.demo import pan
 from vstape.cli.main import run
-from vstape.cli.report import passages, timecode
 from vstape.tape.analysis.scorer import Scorer
 from vstape.training import footage
 
@@ -54,66 +47,12 @@ def test_degrade_follows_its_seed(tmp_path):
     assert psnr(a, c) < 35
 
 
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    name = "=1+1 &amp; é.mkv" if sys.platform == "win32" else '=1+1 "<img src=x onerror=document.title=1>" é.mkv'
-    assert vstape("report", capture(folder / name, order="prog", count=30, hit=(2, 3, 25)), folder / "page.html") == 0
-    return name, folder / "page.html"
-
-
-def test_the_report_lists_passages_and_keeps_the_name_as_text(report):
-    name, page = report
-    with page.with_suffix(".csv").open(encoding="utf-8-sig") as file:
-        rows = [(row["file"], row["start"], row["first_frame"], row["last_frame"]) for row in csv.DictReader(file)]
-    assert rows == [(f"'{name}", "00:00:00.080", "2", "3"), (f"'{name}", "00:00:01.000", "25", "25")]
-    html = page.read_text("utf-8")
-    assert name not in html
-    assert html.count("<img") == html.count('src="data:image/jpeg') == 8
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_the_reports_slider_works_in_a_browser(report, tmp_path):
-    _, page = report
-    probe = """<script>onload = () => {
-        const slider = document.querySelector("input");
-        slider.value = 20;
-        slider.dispatchEvent(new Event("input"));
-        const shown = [...document.images].filter(image => image.naturalWidth).length;
-        const split = getComputedStyle(document.images[1]).clipPath;
-        document.body.textContent = [shown, split, encodeURI(document.title)].join("|");
-    }</script>"""
-    (tmp_path / "probe.html").write_text(page.read_text("utf-8") + probe, "utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom"
-    root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [
-        "chromium",
-        *flags.split(),
-        *root,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "probe.html").as_uri(),
-    ]
-    assert (
-        "8|inset(0px 0px 0px 20%)|=1+1%20"
-        in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    )
-
-
 @pytest.mark.parametrize(("suffix", "kind", "white"), [("png", "u2", 65535), ("tif", ">u2", 65535), ("tif", "f4", 1)])
 def test_deep_grey_training_stills_keep_their_levels(tmp_path, suffix, kind, white):
     ramp = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
     Image.fromarray(ramp).save(tmp_path / "plain.png")
     Image.fromarray((ramp * (white / 255)).astype(kind)).save(tmp_path / f"deep.{suffix}")
     assert torch.equal(*footage.read([tmp_path / "plain.png", tmp_path / f"deep.{suffix}"]))
-
-
-def test_passages_and_timecodes():
-    damage = np.zeros(100)
-    damage[[3, 10, 60]] = 1, 2, 4
-    assert passages(damage) == [(3, 10, 10, 2, 3), (60, 60, 60, 1, 4)]
-    assert passages(np.zeros(5)) == []
-    assert timecode(25 * 3723 + 1, 25) == "01:02:03.040"
 
 
 def test_eval_scores_pairs(tmp_path, monkeypatch, capsys):

@@ -6,7 +6,7 @@ from captures import capture, pictures
 from PIL import Image
 from support import luma, psnr
 
-from vstape.cli.demo import pan
+from vstape.cli.demo import HEIGHT, WIDTH, pan
 from vstape.cli.main import run
 from vstape.tape.analysis.scorer import Scorer
 from vstape.training import footage
@@ -20,7 +20,7 @@ def test_the_demo_restores_its_own_damage(tmp_path):
     assert vstape("demo", tmp_path) == 0
     truth = luma(pan())
     assert psnr(pictures(tmp_path / "restored.mkv"), truth) > psnr(pictures(tmp_path / "damaged.mkv"), truth) + 8
-    assert Image.open(tmp_path / "before-after.png").size == (960, 360)
+    assert Image.open(tmp_path / "before-after.png").size == (2 * WIDTH, HEIGHT)
     assert vstape("demo", tmp_path) == 1
 
 

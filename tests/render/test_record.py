@@ -49,13 +49,13 @@ def test_the_record_has_checksums_and_restores_own_figures_but_no_path(tmp_path,
     assert "1 dropped" in said
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".mov"])
-def test_quicktime_files_are_signed_and_keep_their_own_keywords(tmp_path, suffix):
+@pytest.mark.parametrize(("suffix", "tag"), [(".mp4", "keywords"), (".mov", "comment")])
+def test_quicktime_files_are_signed_and_keep_their_own_words(tmp_path, suffix, tag):
     plain = tags(copied(counter(tmp_path / "a.mkv", range(2)), f"a{suffix}"))
-    assert json.loads(plain["keywords"])["vstape"] == version("vstape")
-    source = counter(tmp_path / "b.mkv", range(2), prepare=lambda file: file.metadata.update(keywords="picnic") or ())
+    assert json.loads(plain[tag])["vstape"] == version("vstape")
+    source = counter(tmp_path / "b.mkv", range(2), prepare=lambda file: file.metadata.update({tag: "picnic"}) or ())
     both = tags(copied(source, f"b{suffix}"))
-    assert (both["keywords"], both["encoder_settings"]) == ("picnic", plain["keywords"])
+    assert (both[tag], both["encoder_settings"]) == ("picnic", plain[tag])
 
 
 def test_a_record_replaces_nothing(tmp_path):

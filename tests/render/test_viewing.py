@@ -98,11 +98,13 @@ def test_formats_that_qtgmc_refuses_keep_their_size_and_colour(tmp_path, format,
     )
     result = copied(source, "out.mp4", "--deinterlace", "--field-order", "bff")
     with av.open(result) as container:
-        frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+        stream, decoded = container.streams.video[0], list(container.decode(video=0))
+        tags = stream.sample_aspect_ratio, decoded[0].colorspace, decoded[0].color_primaries, decoded[0].color_trc
+    frames = [frame.to_ndarray(format="rgb24") for frame in decoded]
     assert np.shape(frames) == (4, *colour.shape)
     assert abs(frames - colour.astype(int)).max() <= 5
     if size[0] == 720:
-        assert (described(result)["aspect"], described(result)["colours"]) == (Fraction(10, 11), (6, 6, 6))
+        assert tags == (Fraction(10, 11), 6, 6, 6)
 
 
 def test_a_recording_above_white_is_lowered_by_one_gain(tmp_path):

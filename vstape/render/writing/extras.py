@@ -90,7 +90,7 @@ class Extras:
             return stream.cctx.codec.canonical_name in self._kind.subtitles or subtitles.is_text(stream)
         if is_cover(stream) and stream.cctx and stream.cctx.name in COVERS:
             # FFmpeg writes it only among MP4's standard tags.
-            plain = self._kind.name == "mp4" and self._output.metadata.keys() <= tags.QUICKTIME
+            plain = self._kind.name == "mp4" and self._output.metadata.keys() <= tags.STANDARD["mp4"]
             return plain or self._kind.name == "matroska"
         return stream.type == "attachment" and self._kind.name == "matroska"
 

@@ -114,9 +114,8 @@ class Joiner:
                     yield packet
 
     def _open(self, path: Path, file_tags: dict[str, str]) -> OutputContainer:
-        flags = "+faststart" * (self.kind.name == "mp4") + "+use_metadata_tags" * bool(
-            file_tags.keys() - tags.QUICKTIME
-        )
+        unusual = file_tags.keys() - tags.STANDARD.get(self.kind.name, ())
+        flags = "+faststart" * (self.kind.name == "mp4") + "+use_metadata_tags" * bool(unusual)
         options = {"movflags": flags} if flags and self.kind.name != "matroska" else {}
         output = av.open(path, "w", self.kind.name, container_options=options)
         output.metadata.update(file_tags)

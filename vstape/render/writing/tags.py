@@ -19,19 +19,10 @@ STALE = re.compile(
     re.IGNORECASE,
 )
 """Tags that describe the source file and not its content."""
-QUICKTIME = {
-    "keywords",
-    "title",
-    "artist",
-    "album",
-    "date",
-    "comment",
-    "genre",
-    "copyright",
-    "creation_time",
-    "timecode",
-}
-"""The tags that MP4 and MOV both have a place of their own for."""
+QUICKTIME = {"title", "artist", "album", "date", "comment", "genre", "copyright", "creation_time", "timecode"}
+STANDARD = {"mov": QUICKTIME, "mp4": QUICKTIME | {"keywords"}}
+"""The tags that a container has a place of its own for. Any other costs the cover, and hides these from players."""
+SIGNED = {"matroska": "encoder_settings", "mov": "comment", "mp4": "keywords"}
 SIGNATURE = '{"vstape"'
 
 
@@ -55,9 +46,9 @@ def of_file(source: InputContainer, opened: Opened, excerpt: Excerpt) -> dict[st
 
 
 def signed(tags: dict[str, str], provenance: dict[str, Any], kind: Container) -> dict[str, str]:
-    """With how the file was made. In MP4 and MOV that goes in a standard tag, since any other costs the cover."""
-    free = kind.name != "matroska" and tags.get("keywords", SIGNATURE).startswith(SIGNATURE)
-    return tags | {"keywords" if free else "encoder_settings": json.dumps(provenance)}
+    """With how the file was made, in a standard tag unless the source has its own words there."""
+    free = tags.get(SIGNED[kind.name], SIGNATURE).startswith(SIGNATURE)
+    return tags | {SIGNED[kind.name if free else "matroska"]: json.dumps(provenance)}
 
 
 def of_stream(stream: Any) -> dict[str, str]:

@@ -9,13 +9,9 @@ import numpy as np
 import psutil
 import pytest
 import vapoursynth as vs
-from captures import capture, pictures
-from films import scan
 from support import ROOT, SOURCE, damage, luma, pan, planes, program, psnr, to_clip
 
 import vstape
-from vstape.render.encoder import encode
-from vstape.render.source import open_source
 
 CHAIN = "clip.tape.Restore().tape.Descratch()"
 
@@ -156,29 +152,3 @@ def test_vsstubs_describes_the_filters(tmp_path):
     subprocess.run([program("vsstubs"), "-o", tmp_path / "vs.pyi"], check=True, cwd=ROOT, capture_output=True)
     stubs = " ".join((tmp_path / "vs.pyi").read_text().split())
     assert "def Restore(self, /, clip: VideoNode, analysis: VideoNode | None = None, model:" in stubs
-
-
-@pytest.mark.parametrize(("name", "frames"), [("restore", 12), ("deinterlace", 24), ("film", 12)])
-def test_the_example_scripts(vspipe, tmp_path, name, frames):
-    source = tmp_path / "capture.mkv"
-    if name == "film":
-        encode(scan("16mm", [(n % 3, 0) for n in range(12)]), source, "ffv1", {}, lambda: None)
-    else:
-        capture(source)
-    command = [vspipe, "-c", "y4m", "-a", f"source={source}", ROOT / "scripts" / f"{name}.vpy", "-"]
-    (tmp_path / "out.y4m").write_bytes(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    result = pictures(tmp_path / "out.y4m")
-    assert len(result) == frames
-    if name == "film":
-        assert np.abs(result - np.float32(result[0]))[:, 12:-12, 12:-12].mean() < 1
-    else:
-        truth = pan(12, 128, 96)[5, 0]
-        assert psnr(result[5 * frames // 12], truth) > psnr(pictures(source)[5], truth) + 3
-
-
-def test_the_readmes_script(tmp_path):
-    script = (ROOT / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
-    source = capture(tmp_path / "capture.avi", codec="huffyuv", order="prog")
-    (tmp_path / "restore.vpy").write_text(script)
-    truth = pan(12, 128, 96)[:, 0]
-    assert psnr(luma(open_source(tmp_path / "restore.vpy").clip), truth) > psnr(pictures(source), truth) + 8

@@ -247,7 +247,8 @@ class Stages:
         ):
             flows, offsets = picture.flows(near, motion.HALF), [guide.offset for guide in near]
             moved = Compensated.of(picture, near, flows)
-            [logits] = self.shared.inspector(frame, *(part[None] for part in features.observe(picture, near, moved)))
+            seen = features.observe(picture, near, flows, moved)
+            [logits] = self.shared.inspector(frame, *(part[None] for part in seen))
             logits[own.is_data] = marks.NEVER
             sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
             lines = hop.find(flows, offsets, sags) if picture.is_field else 0

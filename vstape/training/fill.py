@@ -51,16 +51,12 @@ class FusionTask(Replay[Lite]):
         lean, marks = rng.choice((0, 0, 1, 2.5)), []
         for number, picture in enumerate(pictures):
             guides = [Guide(pictures[n], n - number) for n in clip.neighbours[number]]
-            seen = features.observe(
-                picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
-            )
+            flows = picture.flows(guides, motion.HALF)
+            seen = features.observe(picture, guides, flows, Compensated.of(picture, guides, flows))
             with self.autocast():
                 [logits] = self.model.inspector(*(torch.from_numpy(part)[None].to(self.device) for part in seen))
-            marks.append(
-                accepted(logits.float().numpy(force=True) + lean, picture.luma, [], [guide.offset for guide in guides])[
-                    0
-                ]
-            )
+            offsets = [guide.offset for guide in guides]
+            marks.append(accepted(logits.float().numpy(force=True) + lean, picture.luma, [], offsets)[0])
         return marks
 
     def examples(self, rng: RandomGenerator) -> list[Example]:

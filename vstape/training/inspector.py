@@ -77,9 +77,8 @@ class InspectorTask(Replay[Lite]):
                 straight.picture,
                 [Guide(straights[n].picture, n - number) for n in clip.neighbours[number]],
             )
-            observed = features.observe(
-                picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
-            )
+            flows = picture.flows(guides, motion.HALF)
+            observed = features.observe(picture, guides, flows, Compensated.of(picture, guides, flows))
             seen.append((*observed, _costs(straight, observed[0])))
         cells, cues, costs = (torch.from_numpy(np.array(part)) for part in zip(*seen, strict=True))
         with self.autocast():

@@ -106,6 +106,9 @@ def _fold(scan: Scan, rows: slice) -> None:
     shade = style.uniform(0.75, 1.05) if style.chance(0.7) else style.choice((0, style.uniform(0.1, 0.75)))
     colour = scan.pixels[:, rows] * style.chance(0.5)
     colour[0] = shade + style.choice((0, 0, 0.03, 0.15)) * noise(height, style.scale(1.5, 10))
+    if style.chance(0.3):
+        # Some capture devices blank the sides again.
+        opacity[:, : style.randint(4, 20)] = opacity[:, -style.randint(4, 20) :] = 0
     scan.lay(rows, colour, opacity * style.choice((1, 1, style.uniform(0.25, 1))))
 
 

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from vstape.runtime.kernels import inlined, kernel
 from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
-from vstape.video.planes import clamp, median_of_five
+from vstape.video.motion import BLOCK
+from vstape.video.planes import clamp, median, median_of_five
 
 CELL = TALL, WIDE = 2, 4
 LUMA, TEMPORAL_SPIKE, VERTICAL_SPIKE, DIFFERENCES = range(4)
@@ -16,8 +17,15 @@ COLOUR = PLANES * TALL * WIDE
 SEEN = COLOUR + 4
 CHANNELS = SEEN + NEIGHBOURS
 STATE = NEIGHBOURS + 4
-ROW_CUES = STATE + TALL * PLANES * 2
+ODDITIES = 2 * TALL + NEIGHBOURS
+ROW_CUES = STATE + TALL * PLANES * 2 + ODDITIES
 """After a row's state come each plane's mean and mean size along its lines. A crease spans more than a network sees."""
+SAMPLED = 4
+"""Blocks between those that give a row's motion."""
+SIDE, BLACKEST, LIT = 3, 0.18, 0.3
+"""Blanking is this many pixels at a side that are mostly darker than this. So much more light in it is a full cue."""
+UNLIT = 0.25
+"""Sets black blanking apart from none."""
 PEAK, TYPICAL = 127, 32
 """Features are bytes. Differences are stored as square roots, which keeps both noise and creases in range."""
 
@@ -100,8 +108,35 @@ def _cells(
     return cells
 
 
-def observe(picture: Picture, neighbours: list[Guide], moved: Compensated) -> tuple[NDArray, NDArray]:
-    """(rows, columns, `CHANNELS`) bytes, and (rows, `ROW_CUES`): the guides' times, the row's shifts, its means."""
+@kernel
+def _oddities(luma: NDArray, downs: NDArray) -> NDArray:
+    """For each row: the light in each side's blanking, and how it moves against the rest of the picture.
+
+    A flow may follow a crease as it rolls, which hides it from the differences. These still show it.
+    """
+    height, width = luma.shape
+    cues, light = np.zeros((height // TALL, ODDITIES), np.float32), np.empty(height, np.float32)
+    for side, start in enumerate((0, width - SIDE)):
+        for y in range(height):
+            light[y] = luma[y, start : start + SIDE].mean()
+        black = median(light)
+        if black < BLACKEST:
+            for y in range(height):
+                cues[y // TALL, side * TALL + y % TALL] = 2 * clamp((light[y] - black) / LIT, 0.0, 1.0) - UNLIT
+    moves = np.empty(downs.shape[1], np.float32)
+    for slot in range(len(downs)):
+        for block in range(len(moves)):
+            moves[block] = median(downs[slot, block])
+        common = median(moves)
+        for row in range(len(cues)):
+            cues[row, 2 * TALL + slot] = np.log1p(abs(moves[row * TALL // BLOCK] - common))
+    return cues
+
+
+def observe(
+    picture: Picture, neighbours: list[Guide], flows: list[NDArray], moved: Compensated
+) -> tuple[NDArray, NDArray]:
+    """(rows, columns, `CHANNELS`) bytes, and (rows, `ROW_CUES`): the guides' times, and what the whole row shows."""
     shifts = picture.timing.shifts
     cues = np.zeros((len(shifts) // TALL, STATE), np.float32)
     cues[:, : len(neighbours)] = [guide.offset / 2 for guide in neighbours]
@@ -109,4 +144,6 @@ def observe(picture: Picture, neighbours: list[Guide], moved: Compensated) -> tu
     cues[:, -3], cues[:, -2] = np.log1p(np.abs([shifts[::TALL], shifts[::TALL] - shifts[1::TALL]]))
     cues[:, -1] = np.exp(np.arange(1 - len(cues), 1) / 4).round(3)
     means = np.empty((len(shifts), PLANES, 2), np.float32)
-    return _cells(picture.luma, picture.chroma, *moved, means), np.hstack([cues, means.reshape(len(cues), -1)])
+    cells = _cells(picture.luma, picture.chroma, *moved, means)
+    downs = np.array([flow[1, :, ::SAMPLED] for flow in flows], np.float32, ndmin=3)[: len(flows)]
+    return cells, np.hstack([cues, means.reshape(len(cues), -1), _oddities(picture.luma, downs)])

@@ -23,9 +23,11 @@ def restored(tape):
     return pictures(tape.with_name("restored.mkv"))
 
 
-def test_help_does_not_import_torch():
-    script = "import sys; from vstape.cli.main import parser; parser().format_help(); sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_a_job_with_no_network_does_not_import_torch(tape, tmp_path):
+    script = "import sys; from vstape.cli.main import run; sys.exit(run() or 'torch' in sys.modules)"
+    assert (
+        subprocess.run([sys.executable, "-c", script, "restore", tape, tmp_path / "a.mkv", "--no-tape"]).returncode == 0
+    )
 
 
 def test_the_command_gives_the_filters_frames(tape, restored):

@@ -17,7 +17,6 @@ from vstape.render.findings.content import Content
 from vstape.render.findings.figures import MEASURED
 from vstape.render.findings.measures import measured
 from vstape.render.jobs import Job
-from vstape.runtime.weights import PACKAGED
 
 FORMAT = 1
 DIGITS = 6
@@ -36,11 +35,18 @@ def _checksums(paths: Iterable[Path]) -> list[dict[str, str]]:
     return [{"name": path.name, "sha256": _sha256(path)} for path in paths]
 
 
+def _packaged(name: str) -> Path:
+    # Imported here because it loads torch, which a job with no network never needs.
+    from vstape.runtime.weights import PACKAGED
+
+    return PACKAGED / f"{name}.safetensors"
+
+
 def provenance(job: Job, frames: range) -> dict[str, Any]:
     recipe = job.recipe
     lite = recipe.restoration is not None and recipe.restoration.get("model", "lite") == "lite"
     packaged = {"lite": lite, "scratches": recipe.scratches, "sprockets": recipe.overscan}
-    weights = [*(PACKAGED / f"{name}.safetensors" for name, used in packaged.items() if used), *recipe.models()]
+    weights = [*(_packaged(name) for name, used in packaged.items() if used), *recipe.models()]
     settings = asdict(recipe) | {"tape": recipe.restoration is not None, "start": frames.start, "end": frames[-1]}
     settings |= (recipe.restoration or {}) | recipe.analysis | {"rate": recipe.rate and str(recipe.rate)}
     for name in ("source", "device", "restoration", "analysis", "index"):

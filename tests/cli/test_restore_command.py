@@ -25,9 +25,8 @@ def restored(tape):
 
 def test_a_job_with_no_network_does_not_import_torch(tape, tmp_path):
     script = "import sys; from vstape.cli.main import run; sys.exit(run() or 'torch' in sys.modules)"
-    assert (
-        subprocess.run([sys.executable, "-c", script, "restore", tape, tmp_path / "a.mkv", "--no-tape"]).returncode == 0
-    )
+    words = "restore", tape, tmp_path / "a.mkv", "--no-tape"
+    assert subprocess.run([sys.executable, "-c", script, *words]).returncode == 0
 
 
 def test_the_command_gives_the_filters_frames(tape, restored):

@@ -74,7 +74,7 @@ def shelf(tmp_path_factory):
     stored(top / "tapes/box/worn.mkv", noisy(displaced(sound[:8], shifts)))
     stored(
         top / "tapes/a sound one.mkv",
-        np.concatenate([noisy(sound[:8]), *(screen(kind, 4) for kind in list(Content)[1:])]),
+        np.concatenate([noisy(sound[:8]), *(screen(kind, 2) for kind in list(Content)[1:])]),
     )
     creased = noisy(sound)
     creased[3, 0, 40:48, 20:140] = 235
@@ -99,7 +99,7 @@ def test_a_folder_is_ranked_by_what_was_measured(shelf):
     assert float(worn["jitter_pixels"]) == pytest.approx(JITTER, rel=0.2)
     assert float(creased["dropped_per_minute"]) == pytest.approx(60 * 25 / 24)
     assert 1 <= float(creased["lost_percent"]) / (100 * 8 * 120 / (24 * WIDTH * HEIGHT)) < 2
-    assert [float(sound[f"{kind}_percent"]) for kind in ("blue_screen", "snow", "blank_tape")] == [20] * 3
+    assert [float(sound[f"{kind}_percent"]) for kind in ("blue_screen", "snow", "blank_tape")] == [14.2857] * 3
     assert "cannot read" in bad["error"]
     assert not any(
         shelf.name in path.read_text("utf-8") for path in shelf.rglob("*") if path.suffix in (".html", ".csv")
@@ -117,7 +117,7 @@ def test_a_captures_report_has_its_passages_and_what_would_help(shelf):
     html = page.read_text("utf-8")
     assert "Capture those passages again" in html
     assert NAME not in html + (shelf / "shelf.html").read_text("utf-8")
-    assert "00:00:00.480 to 00:00:00.640: snow" in page_of(shelf, 2).read_text("utf-8")
+    assert "00:00:00.400 to 00:00:00.480: snow" in page_of(shelf, 2).read_text("utf-8")
 
 
 def test_a_folder_resumes_and_replaces_nothing_unasked(shelf, tmp_path, capsys):
@@ -150,6 +150,13 @@ def test_a_capture_resumes_and_is_shown_by_fields(tmp_path, monkeypatch):
     assert re.search("frame 2, (top|bottom) field", (tmp_path / "a.report.html").read_text("utf-8"))
 
 
+def test_a_file_that_is_cut_short_is_said_to_be(tmp_path):
+    source = counter(tmp_path / "a.mkv", sound=None, codec="rawvideo")
+    source.write_bytes(source.read_bytes()[: source.stat().st_size // 4])
+    assert report(source, tmp_path / "a.html") == 0
+    assert re.search(r"and cut short.*Copy it again", (tmp_path / "a.html").read_text("utf-8"), re.S)
+
+
 def test_a_quick_pass_samples_all_through():
     for length in (601, 1000, 540_000):
         frames = [number for span in measuring.stretches(length, quick=True) for number in span]
@@ -172,6 +179,16 @@ def test_a_screen_with_no_picture_is_named_and_one_with_a_title_is_not(kind):
     assert [content_of(frame) for frame in to_clip(frames, vs.YUV422P10).frames()] == [kind, Content.PICTURE]
 
 
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [("0333003033330", "3" * 13), ("0000330000", None), ("1" * 40 + "0" * 31 + "1" * 40, None), ("0", None)],
+)
+def test_a_crease_on_blank_tape_is_blank_tape_and_a_recording_is_not(given, wanted):
+    rows = rows_of(len(given), content=dict(enumerate(map(int, given))))
+    figures.complete(rows, None)
+    assert "".join(map(str, rows["content"])) == (wanted or given)
+
+
 def test_passages_and_timecodes():
     rows = rows_of(100, lost={3: 0.01, 10: 0.02, 80: 0.5}, hop={60: -2}, content={80: Content.SNOW})
     found = [(each.first, each.last, each.worst, each.damaged, each.faults) for each in passages(rows)]
@@ -192,6 +209,7 @@ def test_measures_do_not_depend_on_length_or_on_blank_tape():
 def test_a_sound_tape_and_an_empty_one_are_said_to_be():
     sound, empty = rows_of(9), rows_of(1, content={0: Content.BLUE_SCREEN})
     assert (verdict(sound), advice(sound, measured(sound, PAL))) == ("Sound", ["Nothing needs to be done."])
+    assert verdict(rows_of(200, lost={5: 0.5})) == "Mostly sound"
     assert verdict(empty) == "No picture"
     assert "Check the cables" in advice(empty, measured(empty, PAL))[0]
 

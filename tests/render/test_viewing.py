@@ -5,12 +5,14 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+import vapoursynth as vs
 from captures import beeps, capture, copied, counter, described, in_step, pictures, rate_of, restore
 from support import pan, psnr
 
 from vstape.render import jobs
 from vstape.render.viewing.cadence import Cadence
 from vstape.render.viewing.crop import Crop, blanking
+from vstape.render.viewing.standards import assumed_tags
 from vstape.render.viewing.view import View
 
 NTSC = Fraction(30000, 1001)
@@ -105,6 +107,16 @@ def test_formats_that_qtgmc_refuses_keep_their_size_and_colour(tmp_path, format,
     assert abs(frames - colour.astype(int)).max() <= 5
     if size[0] == 720:
         assert tags == (Fraction(10, 11), 6, 6, 6)
+
+
+@pytest.mark.parametrize(
+    ("size", "tags"),
+    [((720, 576), (5, 12, 11)), ((352, 576), (5, 24, 11)), ((640, 484), (6, None, None)), ((1280, 720), (None,) * 3)],
+)
+def test_an_untagged_capture_gets_its_standards_colours_and_shape(size, tags):
+    clip = vs.core.std.BlankClip(width=size[0], height=size[1], format=vs.YUV422P8)
+    assert tuple(map(assumed_tags(clip, {}).get, ("_Matrix", "_SARNum", "_SARDen"))) == tags
+    assert not assumed_tags(clip, dict.fromkeys(("_Matrix", "_Primaries", "_Transfer", "_SARNum"), 1))
 
 
 def test_a_recording_above_white_is_lowered_by_one_gain(tmp_path):

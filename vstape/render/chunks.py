@@ -16,7 +16,7 @@ from vstape.files import digest, replacing
 from vstape.render import mask, parts, workers
 from vstape.render.encoder import encode
 from vstape.render.findings.account import account
-from vstape.render.findings.figures import mark_dropped
+from vstape.render.findings.figures import complete
 from vstape.render.formats import ORIENTATION, properties_of
 from vstape.render.jobs import Built, Job, Piece, Recipe, own_digest
 from vstape.render.outputs import check_output, check_writable, located
@@ -156,8 +156,7 @@ def render(
             if left:
                 _make(built, left, len(shown), settings)
             rows = parts.figures_of(pieces)
-            if source.file:
-                mark_dropped(rows, source.file.timeline.order)
+            complete(rows, source.file)
             with replacing(whole) as scratch:
                 try:
                     joiner.join([piece.path for piece in pieces], frames, shown, scratch)

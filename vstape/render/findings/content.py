@@ -21,6 +21,8 @@ BLUE, GREY = 0.25, 0.03
 BRIGHTEST_BLANK = 0.6
 SNOW_SPREAD, SNOW_LIKENESS = 0.06, 0.2
 """Snow has at least this standard deviation, and at most this correlation between a field's lines."""
+BRIEF = 30
+"""The frames that a crease may last."""
 
 
 class Content(IntEnum):
@@ -56,3 +58,13 @@ def content_of(frame: vs.VideoFrame) -> Content:
     if cb > BLUE and cr < GREY and flat > BLUE_SHARE:
         return Content.BLUE_SCREEN
     return Content.BLANK_TAPE if grey and flat > BLANK_SHARE and level < BRIGHTEST_BLANK else Content.PICTURE
+
+
+def join_stretches(kinds: NDArray) -> None:
+    """A brief picture amid longer stretches of none is damage on those, and becomes part of them."""
+    parts = np.split(kinds, np.flatnonzero(np.diff(kinds == Content.PICTURE)) + 1)
+    behind = 0
+    for before, part, after in zip([kinds[:0], *parts[:-1]], parts, [*parts[1:], kinds[:0]], strict=True):
+        if part[0] == Content.PICTURE and len(part) <= min(BRIEF, behind + len(after) - 1):
+            part[:] = before[-1] if len(before) else after[0]
+        behind = 0 if part[0] == Content.PICTURE else behind + len(part)

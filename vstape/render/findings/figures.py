@@ -7,6 +7,8 @@ import vapoursynth as vs
 from numpy.typing import NDArray
 
 from vstape.files import replacing
+from vstape.render.findings.content import join_stretches
+from vstape.render.reading.capture import Opened
 
 PROPERTIES = {
     "TapeDropouts": ("dropouts",),
@@ -38,10 +40,18 @@ def note(row: np.void, restored: vs.VideoFrame) -> None:
                 row[name] = value
 
 
-def mark_dropped(rows: NDArray, order: NDArray) -> None:
-    """`order` is the decoded frame at each place."""
-    numbers = rows["frame"]
-    rows["dropped"] = (numbers > 0) & (order[numbers] == order[numbers - 1])
+def runs(rows: NDArray, gap: int = 1) -> list[NDArray]:
+    """The rows, split wherever their frames are further apart than this."""
+    return np.split(rows, np.flatnonzero(np.diff(rows["frame"]) > gap) + 1) if len(rows) else []
+
+
+def complete(rows: NDArray, opened: Opened | None) -> None:
+    """Add what no frame tells by itself. `opened` is the file, if they come from one."""
+    for run in runs(rows):
+        join_stretches(run["content"])
+    if opened:
+        numbers, order = rows["frame"], opened.timeline.order
+        rows["dropped"] = (numbers > 0) & (order[numbers] == order[numbers - 1])
 
 
 def save(rows: NDArray, path: Path) -> None:

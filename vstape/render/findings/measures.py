@@ -32,7 +32,7 @@ MEASURES = {
     "lost_percent": Measure("Picture lost", "%", 3, 1, lambda rows, _: 100 * rows["lost"]),
     "jitter_pixels": Measure("Jitter", "pixels", 2, 3, lambda rows, _: rows["jitter"]),
     "hops_per_minute": Measure("Hops", "a minute", 1, 150, _hops),
-    "noise_steps": Measure("Noise", "8-bit steps", 1, 6, lambda rows, _: rows["noise"]),
+    "noise_steps": Measure("Noise", "steps (8-bit)", 1, 6, lambda rows, _: rows["noise"]),
     "chroma_delay_pixels": Measure(
         "Chroma delay", "pixels", 1, 6, lambda rows, _: np.hypot(rows["chroma_right"], rows["chroma_down"])
     ),

@@ -92,6 +92,18 @@ class Opened(NamedTuple):
     scan: Scan
     timeline: Timeline
 
+    @property
+    def length(self) -> float:
+        return float(len(self.timeline.order) / self.timeline.rate)
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether it holds less than its header promises."""
+        found = self.scan
+        ends = [packets["pts"][-1] - packets["pts"][0] for packets in found.streams.values()]
+        short = np.nanmax([self.length, *ends]) < 0.98 * found.promised - 0.2
+        return bool(short and not found.joinable and not found.media.numbers)
+
 
 def field_order_of(clip: vs.VideoNode) -> int:
     return int(order_of([clip.get_frame(number) for number in sample_numbers(len(clip))]))
@@ -105,15 +117,14 @@ def _flagged(clip: vs.VideoNode, rate: Fraction) -> vs.VideoNode:
     return clip.std.SetFieldBased(0 if rate == TELECINE_RATE else 2 if props["TopFieldFirst"] else 1)
 
 
-def _warn(found: Scan, line: Timeline) -> None:
-    warn, path = logging.getLogger("vstape").warning, found.media.path
-    if lost := line.undecodable:
+def _warn(opened: Opened) -> None:
+    warn, path = logging.getLogger("vstape").warning, opened.scan.media.path
+    if lost := opened.timeline.undecodable:
         numbers = ", ".join(map(str, lost[:LISTED])) + ", ..." * (len(lost) > LISTED)
         warn("%s: %d frame(s) cannot be decoded, and count as dropped (%s)", path, len(lost), numbers)
-    ends = [packets["pts"][-1] - packets["pts"][0] for packets in found.streams.values()]
-    length = float(len(line.order) / line.rate)
-    if not (found.joinable or found.media.numbers) and np.nanmax([length, *ends]) < 0.98 * found.promised - 0.2:
-        warn("%s holds %.1f s of picture out of %.1f s, and may be cut short", path, length, found.promised)
+    if opened.cut_short:
+        words = "%s holds %.1f s of picture out of %.1f s, and may be cut short"
+        warn(words, path, opened.length, opened.scan.promised)
 
 
 def open_capture(media: Media, rate: Fraction | None, field_order: int | None) -> Opened:
@@ -131,11 +142,12 @@ def open_capture(media: Media, rate: Fraction | None, field_order: int | None) -
             field_order = field_order_of(_flagged(clip, line.rate))
     except (av.FFmpegError, vs.Error) as error:
         raise _unreadable(media.path, getattr(error, "strerror", None) or str(error)) from error
-    _warn(found, line)
     # Only a pass for all streams needs the long look.
     quick = replace(found.media, late_streams=False)
     capture = Capture(quick, found.video, found.digest, found.shape, line.rate, line.order, field_order)
-    return Opened(capture, capture.arranged(clip), found, line)
+    opened = Opened(capture, capture.arranged(clip), found, line)
+    _warn(opened)
+    return opened
 
 
 def _unreadable(path: Path, reason: str) -> TapeError:

@@ -8,6 +8,8 @@ from vstape.render.report.passages import faults, severity
 
 THROUGHOUT = 0.5
 """The share of frames from which damage is the tape's and not a passage's."""
+RARE = 0.01
+"""Hardly a tape has no damaged frame at all."""
 HEAVY_LOSS = 0.02
 MANY_DROPOUTS, VISIBLE_JITTER, VISIBLE_NOISE = 300, 0.5, 2.5
 
@@ -16,15 +18,18 @@ def verdict(rows: NDArray) -> str:
     if not len(shown := pictures(rows)):
         return "No picture"
     share = np.mean(severity(shown) > 0)
-    return "Damaged throughout" if share >= THROUGHOUT else "Damaged in places" if share else "Sound"
+    if share < RARE:
+        return "Mostly sound" if share else "Sound"
+    return "Damaged throughout" if share >= THROUGHOUT else "Damaged in places"
 
 
-def advice(rows: NDArray, measures: dict[str, float]) -> list[str]:
+def advice(rows: NDArray, measures: dict[str, float], cut_short: bool = False) -> list[str]:
     if not len(shown := pictures(rows)):
         return ["Check the cables and the video standard, and that the tape was playing. It may also be empty."]
     shares = {name: np.mean(ratios > 0) for name, ratios in faults(shown).items()}
     throughout = shares["lost signal"] >= THROUGHOUT
     cases = {
+        "The file ends before its header says. Copy it again, or capture the tape again.": cut_short,
         "Signal is lost all through. Clean the heads, adjust the tracking or try another player, "
         "and capture the tape again.": throughout,
         "Some passages lose much of the picture. Capture them again with the tracking adjusted. "

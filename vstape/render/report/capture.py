@@ -14,7 +14,7 @@ import xxhash
 from vstape import api
 from vstape.errors import TapeError
 from vstape.files import cache_folder, digest
-from vstape.render.findings.figures import mark_dropped
+from vstape.render.findings.figures import complete
 from vstape.render.jobs import analysis_for, code_identity
 from vstape.render.outputs import check_output, check_writable
 from vstape.render.reading.timeline import USUAL_RATE
@@ -84,10 +84,10 @@ def report(
     # A script may give other pixels though its text is the same.
     store = cache_folder() / "reports" / request.key(source.identity) if source.file else None
     rows = measure(path.name, clips, request.quick, store, partial(check_unchanged, source.footage))
-    if source.file:
-        mark_dropped(rows, source.file.timeline.order)
+    complete(rows, source.file)
     rate = source.clip.fps or USUAL_RATE
-    summary = write_report(page, path.name, rows, len(source.clip), rate, partial(comparison, clips))
+    cut_short = bool(source.file and source.file.cut_short)
+    summary = write_report(page, path.name, rows, len(source.clip), rate, partial(comparison, clips), cut_short)
     if store:
         shutil.rmtree(store, ignore_errors=True)
     return summary

@@ -47,17 +47,24 @@ def _charts(rows: NDArray, length: int, rate: Fraction) -> dict[str, list[tuple[
 
 
 def write_report(
-    page: Path, name: str, rows: NDArray, length: int, rate: Fraction, compare: Callable[[int], Comparison]
+    page: Path,
+    name: str,
+    rows: NDArray,
+    length: int,
+    rate: Fraction,
+    compare: Callable[[int], Comparison],
+    cut_short: bool = False,
 ) -> Summary:
     """Write the page, and the table beside it."""
     found, summary, empty = passages(rows), summary_of(rows, length, rate), gaps(rows)
+    summary["verdict"] += ", and cut short" * cut_short
     worst = sorted(found, key=lambda passage: -passage.severity)[:SHOWN]
     write_page(
         page,
         "capture.html",
         name=name,
         summary=summary,
-        advice=advice(rows, summary),
+        advice=advice(rows, summary, cut_short),
         length=length,
         sample=len(rows),
         columns=min(COLUMNS, length),

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.render.findings.content import Content
+from vstape.render.findings.figures import runs
+from vstape.tape.evidence import PLAIN_JITTER, PLAIN_LOSS
 
 GAP = 12
 """Damaged frames this close belong to one passage."""
-LOST, JITTER = 0.002, 1.5
-"""The share of the picture, and the pixels, from which a frame counts as damaged."""
 
 
 class Passage(NamedTuple):
@@ -24,23 +24,21 @@ class Passage(NamedTuple):
 
 
 def faults(rows: NDArray) -> dict[str, NDArray]:
-    """For each fault and frame, how many times its limit it is, or 0 within the limit."""
+    """For each fault and frame, how many times its limit it is, or 0 if it does not count."""
+    lost, jitter = rows["lost"] / PLAIN_LOSS, rows["jitter"] / PLAIN_JITTER
+    # As for TapeClean, the two add up. Whichever makes up half of the limit is named.
+    over = lost + jitter > 1
     ratios = {
-        "lost signal": rows["lost"] / LOST,
-        "jitter": rows["jitter"] / JITTER,
+        "lost signal": lost * (over & (2 * lost >= 1)),
+        "jitter": jitter * (over & (2 * jitter >= 1)),
         "hops": abs(rows["hop"]) > 0,
         "dropped frames": rows["dropped"],
     }
-    shown = rows["content"] == Content.PICTURE
-    return {name: np.where(shown & (ratio >= 1), ratio, 0) for name, ratio in ratios.items()}
+    return {name: np.where(rows["content"] == Content.PICTURE, ratio, 0) for name, ratio in ratios.items()}
 
 
 def severity(rows: NDArray) -> NDArray:
     return np.sum(list(faults(rows).values()), 0, float)
-
-
-def _runs(rows: NDArray, gap: int) -> list[NDArray]:
-    return np.split(rows, np.flatnonzero(np.diff(rows["frame"]) > gap) + 1) if len(rows) else []
 
 
 def _passage(run: NDArray) -> Passage:
@@ -50,7 +48,7 @@ def _passage(run: NDArray) -> Passage:
 
 
 def passages(rows: NDArray) -> list[Passage]:
-    return [_passage(run) for run in _runs(rows[severity(rows) > 0], GAP)]
+    return [_passage(run) for run in runs(rows[severity(rows) > 0], GAP)]
 
 
 def gaps(rows: NDArray) -> list[tuple[Content, range]]:
@@ -59,5 +57,5 @@ def gaps(rows: NDArray) -> list[tuple[Content, range]]:
         (kind, range(run["frame"][0], run["frame"][-1] + 1))
         for kind in Content
         if kind != Content.PICTURE
-        for run in _runs(rows[rows["content"] == kind], 1)
+        for run in runs(rows[rows["content"] == kind])
     ]

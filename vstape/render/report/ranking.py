@@ -2,12 +2,13 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from vstape.files import fitted, replacing
+from vstape.files import cache_folder, fitted, replacing
 from vstape.render.batch import each_capture
 from vstape.render.findings.measures import MEASURES
 from vstape.render.outputs import check_output, located
@@ -57,8 +58,9 @@ def report_folder(folder: Path, page: Path, request: Request) -> dict[Path, str]
         for path, summary in sorted(batch.results.items())
     ]
     rows.sort(key=_badness, reverse=True)
+    folders = top, pages.parent, *(path.absolute().parent for path in request.inputs())
     rows += [
-        {"file": path.relative_to(top).as_posix(), "verdict": "Failed", "error": _without_paths(why, top, pages.parent)}
+        {"file": path.relative_to(top).as_posix(), "verdict": "Failed", "error": _without_paths(why, *folders)}
         for path, why in batch.failures.items()
     ]
     write_table(page.with_suffix(".csv"), HEADER, ([row.get(name, "") for name in HEADER] for row in rows))
@@ -68,7 +70,8 @@ def report_folder(folder: Path, page: Path, request: Request) -> dict[Path, str]
 
 def _without_paths(message: str, *folders: Path) -> str:
     """A page may be passed on, so it does not say where things are on this machine."""
-    for folder in sorted({*folders, Path.home(), Path.cwd()}, key=lambda folder: -len(folder.parts)):
+    usual = Path.home(), Path.cwd(), Path(sys.prefix), Path(__file__).parents[3], cache_folder()
+    for folder in sorted({*folders, *usual}, key=lambda folder: -len(folder.parts)):
         if folder.name:
             message = message.replace(f"{folder}{os.sep}", "")
     return message

@@ -6,22 +6,17 @@ from typing import NamedTuple
 import vapoursynth as vs
 
 from vstape.filters.survey import sample_numbers
-from vstape.filters.vs.frames import LARGEST_SD, Frame
-from vstape.render.encoder import UNSPECIFIED
+from vstape.filters.vs.frames import Frame
 from vstape.render.findings.content import Content, content_of
 from vstape.render.formats import converted, padded, properties_of, stand_in
 from vstape.render.viewing.cadence import Cadence, cadence_of
 from vstape.render.viewing.crop import Crop, blanking, cropped, steps
 from vstape.render.viewing.deinterlace import progressive
 from vstape.render.viewing.levels import gain_for, levelled
+from vstape.render.viewing.standards import assumed_tags
 
 AUTO = "auto"
 SAMPLES = 24
-_NTSC = {"_Matrix": 6, "_Primaries": 6, "_Transfer": 6}, {"_SARNum": 10, "_SARDen": 11}
-_PAL = {"_Matrix": 5, "_Primaries": 5, "_Transfer": 6}, {"_SARNum": 12, "_SARDen": 11}
-STANDARDS = {480: _NTSC, 486: _NTSC, 512: _NTSC, 576: _PAL, 608: _PAL}
-"""BT.601's colours and pixel shape, by a capture's height."""
-BT601_WIDTHS = range(702, 721)
 BLOCK = 4
 """QTGMC needs each field's chroma whole."""
 
@@ -62,17 +57,6 @@ def view_for(clip: vs.VideoNode, props: dict[str, int], deinterlace: bool, crop:
     return View(cadence_of(clip, interlaced), gain_for(lumas), crop) if deinterlace else View(crop=crop)
 
 
-def _assumed(clip: vs.VideoNode, props: dict[str, int]) -> dict[str, int]:
-    """The tags that a standard capture lacks. Players would guess square pixels, and often HD's colours."""
-    if clip.height not in STANDARDS or clip.width > LARGEST_SD[0]:
-        return {}
-    colours, shape = STANDARDS[clip.height]
-    tags = {key: value for key, value in colours.items() if props.get(key, UNSPECIFIED) == UNSPECIFIED}
-    if clip.format.color_family != vs.YUV:
-        tags.pop("_Matrix", None)
-    return tags | shape if clip.width in BT601_WIDTHS and not props.get("_SARNum") else tags
-
-
 def _workable(clip: vs.VideoNode, props: dict[str, int]) -> vs.VideoNode:
     """In a format and size that QTGMC and VIVTC take."""
     form = clip.format
@@ -87,7 +71,7 @@ def viewed(
 ) -> tuple[vs.VideoNode, dict[str, int]]:
     """The repaired `clip` as it is to be seen, and the properties that then describe it."""
     if view.cadence:
-        assumed = _assumed(clip, props)
+        assumed = assumed_tags(clip, props)
         clip, props = levelled(clip, view.gain).std.SetFrameProps(**assumed), props | assumed
     if view.cadence and (order := props.get("_FieldBased")):
         props, work = properties_of(_workable(stand_in(clip, props), props)), _workable(clip, props)

@@ -15,9 +15,10 @@ from vstape.video.levels import to_bytes, to_float
 
 SHARED = Path(os.environ.get("VSTAPE_SHARED", Path(__file__).parents[2] / "shared"))
 sys.path.append(str(SHARED / "yardstick"))
+import tapes  # noqa: E402
 from yardstick import median, psnr, spotless, to_array, to_clip  # noqa: E402
 
-__all__ = ["median", "psnr", "spotless", "to_array", "to_clip"]
+__all__ = ["median", "psnr", "spotless", "tapes", "to_array", "to_clip"]
 
 
 def clips(folder: str = "test") -> list[Path]:

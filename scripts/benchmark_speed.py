@@ -1,8 +1,8 @@
 """Time every filter through each interface, beside SpotLess. Each measurement has a process of its own.
 
 Rates run from the moment the models are loaded: "cold" has an empty index, and "stored" a full one. For vspipe and
-the command, they are whole runs instead, start-up included. "AVX2" is Restore with torch held to that instruction
-set, as on a processor without bfloat16.
+the command, they are whole runs instead, start-up included. "Restore" gets the yardstick's everyday tape, and
+"heavy" is Restore on bursts of damage. "AVX2" holds torch to that instruction set, as on a processor without bfloat16.
 """
 
 import argparse
@@ -23,13 +23,16 @@ FILTERS = {
     "spotless": "spotless(clip)",
     "Analyze": "clip.tape.Analyze()",
     "Restore": "clip.tape.Restore()",
+    "heavy": "clip.tape.Restore()",
     "AVX2": "clip.tape.Restore()",
     "ScratchMask": "clip.tape.ScratchMask()",
     "Descratch": "clip.tape.Descratch()",
     "SprocketMask": "clip.tape.SprocketMask()",
     "Overscan": "clip.tape.Overscan()",
 }
-FLAGS = {"Restore": [], "Descratch": ["--no-tape", "--scratches"], "Overscan": ["--no-tape", "--overscan"]}
+FLAGS = {"Restore": [], "heavy": [], "Descratch": ["--no-tape", "--scratches"], "Overscan": ["--no-tape", "--overscan"]}
+KINDS = {"heavy": "heavy", "ScratchMask": "film", "Descratch": "film", "SprocketMask": "scan", "Overscan": "scan"}
+SHOT = 48
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 PRELUDE = f"""
 import json, sys, time
@@ -79,13 +82,13 @@ def run(command: list[str | Path], variables: dict[str, str]) -> tuple[str, floa
 
 
 def source(kind: str, size: str, frames: int, folder: Path) -> Path:
-    """Write a damaged tape, worn film or a scan, made from the test clips."""
+    """Write an everyday or damaged tape, worn film or a scan, made from the test clips."""
     path, (width, height, interlaced) = folder / f"{kind}-{size}.mkv", SIZES[size]
     if path.exists():
         return path
     import numpy as np
     import torch
-    from bench import clips, floats, levels, load, to_clip
+    from bench import clips, floats, levels, load, tapes, to_clip
 
     from vstape.filters.degrade import degrade
     from vstape.render.encoder import encode
@@ -93,10 +96,12 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
     from vstape.simulate.scans import scan
     from vstape.simulate.wear import wear
 
-    truth = np.concatenate([load(name, min(frames, 48), width, height) for name in clips()[8:][: -(-frames // 48)]])[
-        :frames
-    ]
-    if kind == "film":
+    count = frames * (1 + interlaced)
+    truth = np.concatenate([load(name, SHOT, width, height) for name in clips()[8:][: -(-count // SHOT)]])[:count]
+    truth = tapes.woven(truth) if interlaced else truth
+    if kind == "tape":
+        truth = tapes.played(tapes.recorded(truth), 0, worn=False)
+    elif kind == "film":
         truth = np.concatenate(
             [levels(wear(part, RandomGenerator(i), 9, 28)[0]) for i, part in enumerate(floats(truth).split(10))]
         )
@@ -109,14 +114,14 @@ def source(kind: str, size: str, frames: int, folder: Path) -> Path:
         )
         truth = levels(torch.stack([lumas, 0 * lumas, 0 * lumas], 1))
     clip = to_clip(truth, bool(interlaced))
-    clip = degrade(clip, 3) if kind == "tape" else clip
+    clip = degrade(clip, 3) if kind == "heavy" else clip
     encode(clip, path, "ffv1", dict(clip.get_frame(0).props), lambda: None)
     return path
 
 
 def prepare(name: str, size: str, frames: int, folder: Path) -> tuple[Path, str, dict[str, str]]:
     """A source file, the lines that open it, and an environment with an empty index."""
-    kind = "film" if "cratch" in name else "scan" if name in ("SprocketMask", "Overscan") else "tape"
+    kind = KINDS.get(name, "tape")
     # A child's peak memory starts from its parent's, so this process stays small.
     with ProcessPoolExecutor(1) as maker:
         path = maker.submit(source, kind, size, frames, folder).result()
@@ -135,7 +140,7 @@ def first_frame(size: str, frames: int, folder: Path) -> str:
 def measure(name: str, size: str, interface: str, frames: int, folder: Path) -> list[float]:
     """Frames a second cold, then stored for a filter with an index, and last the peak gigabytes."""
     path, prelude, variables = prepare(name, size, frames, folder)
-    expression, runs = FILTERS[name], 2 if name in ("Analyze", "Restore") else 1
+    expression, runs = FILTERS[name], 2 if name in ("Analyze", "Restore", "heavy", "AVX2") else 1
     if interface == "python" and name != "spotless":
         function = re.sub("(?<=.)(?=[A-Z])", "_", expression.removeprefix("clip.tape.")[:-2]).lower()
         expression = f"vstape.{function}(clip)"

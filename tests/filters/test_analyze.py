@@ -12,6 +12,7 @@ from support import ROOT, SOURCE, damage, error_of, pan, planes, props, referenc
 from vapoursynth import RGB24, YUV420P8, core
 
 from vstape.errors import TapeError
+from vstape.filters.survey import sample_numbers
 from vstape.filters.vs.frames import Frame
 from vstape.tape.analysis.scorer import PROMPTS, Scorer
 
@@ -186,6 +187,7 @@ def test_only_a_neighbourhood_is_analysed(scored, tmp_path):
     tape = frame * 180_000
     watched = tape.std.ModifyFrame(tape, lambda n, f: asked.add(n) or f)
     watched.tape.Analyze().get_frame(90_000)
+    asked -= set(sample_numbers(len(tape)))
     assert 100 < len(asked) <= 256
     assert max(abs(number - 90_000) for number in asked) < 200
 

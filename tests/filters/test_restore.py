@@ -33,12 +33,12 @@ def test_every_way_of_calling_agrees(clip):
 
 
 def test_references_repair_what_the_whole_window_lacks():
-    truth = pan(11, speed=0)
+    truth = pan(15, speed=0)
     worn, random = truth.copy(), np.random.default_rng(1)
-    worn[2:9, 0, 50:74] = random.uniform(16, 235, (7, 24, 256))
+    worn[2:13, 0, 50:74] = random.uniform(16, 235, (11, 24, 256))
     clip = to_clip(worn)
-    analysis = clip.tape.Analyze(clean=[0, 1, 9, 10])
-    gains = [psnr(luma(clip.tape.Restore(analysis, references=count)[5]), truth[5, 0]) for count in (0, 1, 2, 4)]
+    analysis = clip.tape.Analyze(clean=[0, 1, 13, 14])
+    gains = [psnr(luma(clip.tape.Restore(analysis, references=count)[7]), truth[7, 0]) for count in (0, 1, 2, 4)]
     assert min(gains[1:]) > gains[0] + 5
 
 

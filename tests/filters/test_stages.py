@@ -8,6 +8,7 @@ from support import displaced, interlaced, luma, noisy, pan, photo, pixels, prop
 
 OFF = {"timing": 0, "dropouts": 0, "chroma": 0, "noise": 0}
 TRUTH = taped(woven(pan(14, 320, 192, speed=1)))
+BRIGHT = taped(woven(pan(14, 320, 192, speed=1)) * 0.6 + 60)
 SHAPE = COUNT, HEIGHT = 7, 192
 
 
@@ -34,9 +35,15 @@ def test_jitter_is_measured_and_taken_out(spread, blanking, gain):
 
 
 def test_uneven_line_lengths_are_evened():
+    """A line's length shows only where both its ends are brighter than the blanking."""
     stretch = ndimage.gaussian_filter1d(jitter(7), 12)
-    clip = interlaced(displaced(TRUTH, np.zeros(SHAPE), stretch))
-    assert psnr(luma(only("timing", clip)), TRUTH[:, 0]) > psnr(luma(clip), TRUTH[:, 0]) + 8
+    clip = interlaced(displaced(BRIGHT, np.zeros(SHAPE), stretch))
+    assert psnr(luma(only("timing", clip)), BRIGHT[:, 0]) > psnr(luma(clip), BRIGHT[:, 0]) + 8
+
+
+def test_dark_scenery_at_a_side_gives_no_line_a_wrong_length():
+    clip = interlaced(noisy(TRUTH))
+    assert np.abs(luma(only("timing", clip)) - luma(clip)).max() < 10
 
 
 def test_part_strength_moves_a_line_part_of_the_way():
@@ -172,8 +179,7 @@ def test_noise_off_keeps_the_grain():
 
 def test_brightness_bands_are_levelled():
     worn = TRUTH.copy()
-    worn[3, 0, 160:170:2] += 6
-    worn[3, 0, 130:136:2] -= 5
+    worn[3, 0, ::2] += ndimage.gaussian_filter1d(jitter(4)[3, ::2], 1)[:, None]
     assert psnr(luma(only("noise", interlaced(worn)))[3], TRUTH[3, 0]) > psnr(worn[3, 0], TRUTH[3, 0]) + 3
 
 
@@ -196,7 +202,7 @@ def test_data_lines_stay_bit_for_bit(height, rows):
 
 
 def test_a_tear_beyond_the_aligners_reach_is_closed():
-    truth, shifts = taped(woven(pan(14, 320, 192, speed=1)) * 0.6 + 60), np.zeros(SHAPE)
+    truth, shifts = BRIGHT, np.zeros(SHAPE)
     shifts[:, -6:] = 65
     result = luma(interlaced(noisy(displaced(truth, shifts))).tape.Restore())
     assert psnr(result[:, -6:, :240], truth[:, 0, -6:, :240]) > 32

@@ -12,8 +12,10 @@ from vstape.video.planes import clamp, median, median_of_five
 
 SMOOTH_LINES = 20
 """What a line shares with most of this many to each side is not a band."""
-CONTRAST = 0.04
+CONTRAST = 0.02
 """A line with less variation than this gets an offset but hardly a gain."""
+TURNING = 0.3
+"""A turn of hue also moves a line's mean colour, which counts this much towards its gain."""
 UNEXPLAINED = 0.6
 """How much the rest of a line's difference counts against its band."""
 EDGE = 0.3
@@ -58,9 +60,12 @@ def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, ND
         mean, offset = complex(su, sv) / width, complex(sp, sq) / width
         covariance = complex(along, across) / width - offset * mean.conjugate()
         spread[y] = max(power / width - abs(mean) ** 2, 0)
-        gain = covariance / (spread[y] + CONTRAST**2) * (count > 1)
+        gain = (covariance + TURNING * offset * mean.conjugate()) * (count > 1)
+        gain /= spread[y] + TURNING * abs(mean) ** 2 + CONTRAST**2
         terms[GAIN, y], terms[OFFSET, y], means[y] = gain, offset, mean
-        left[y] = max(error / width - abs(offset) ** 2 - abs(gain) * abs(covariance), 0)
+        left[y] = max(
+            error / width - abs(offset) ** 2 - 2 * (gain.conjugate() * covariance).real + abs(gain) ** 2 * spread[y], 0
+        )
         fade = -along / (power + 1e-4 * width)
         terms[FADE, y] = fade > FADED and fade * -along > FADED_FIT * error
     return terms, means, left, spread

@@ -32,6 +32,8 @@ LEAST_AREA = 100
 """Pixels added to a patch's holes, so that it counts for less if they are few."""
 INSPECTED = 0.4
 """The share of clips whose marks come from the inspector."""
+LASTING = 0.25
+"""The share of pictures whose neighbours are made to lack what they lack, so that only distant guides can help."""
 
 
 def _true_marks(straights: list[Straight], rng: RandomGenerator) -> list[NDArray]:
@@ -73,7 +75,10 @@ class FusionTask(Replay[Lite]):
                 continue
             far = [n for n in (number - rng.randint(3, 6), number + rng.randint(3, 6)) if 0 <= n < len(pictures)]
             near = [Guide(whole[n], n - number, holes[n]) for n in clip.neighbours[number]]
-            spares = [Guide(whole[n], n - number, holes[n]) for n in far * rng.chance(0.5)]
+            if lasting := rng.chance(LASTING):
+                shared = {n: holes[n] | holes[number] for n in clip.neighbours[number]}
+                near = [Guide(mended(pictures[n], mask), n - number, mask) for n, mask in shared.items()]
+            spares = [Guide(whole[n], n - number, holes[n]) for n in far * (lasting or rng.chance(0.5))]
             spares += [Guide(pictures[n], n - number) for n in clip.references[number][: rng.choice((0, 0, 2, 2))]]
             neighbours, others = (
                 Compensated.of(pictures[number], guides, whole[number].flows(guides, motion.HALF))

@@ -13,7 +13,7 @@ from vstape.tape.fill.mosaic import Mosaic
 from vstape.tape.picture import NEIGHBOURS, REFERENCES, Compensated, Picture
 
 LIKENESS_AREA = 33, 17
-LIKENESS_POWER, LEAST_DISTANCE, WHEN_LOST = 4, 1e-3, 1e-8
+LIKENESS_POWER, LEAST_DISTANCE, WHEN_LOST = 4, 1e-3, 1e-16
 
 
 class Repair(NamedTuple):

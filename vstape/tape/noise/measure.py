@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.runtime.kernels import kernel
+from vstape.video.levels import STEP
 from vstape.video.planes import median
 
 TALL, WIDE = 8, 32
@@ -16,23 +17,28 @@ MISFIT = 0.016
 """The share of a block's detail that motion compensation gets wrong in both guides alike."""
 QUIET = 0.4
 """The share of blocks that are used."""
-REPEAT = 0.08
-"""A guide is a copy of the picture if it differs by under this share of what the most different one does."""
+REPEAT, COPY = 0.08, STEP**2
+"""A guide is a copy of the picture if it differs by under this share of what others do, and by under this."""
+UNRELATED = 6
+"""A guide that differs by this many times what the best one does shows something else."""
+SPATIAL = 1.3
+"""Noise is at most this many times the picture's own roughness, whatever the guides say."""
 
 
 @kernel
 def _products(planes: NDArray, first: NDArray, second: NDArray) -> NDArray:
-    """For each block: the variances of the differences from two guides, their covariance, and the first's detail."""
+    """For each block: the variances of the differences from two guides, their covariance, the first's detail, and
+    the variance of noise that would make the picture as rough as it is."""
     count, height, width = planes.shape
     rows, columns = (height - LAG) // (2 * TALL), width // WIDE
-    sums, lanes = np.zeros((4, rows * columns), np.float32), np.empty((4, width), np.float32)
-    aa, bb, ab, detail = lanes[0], lanes[1], lanes[2], lanes[3]
+    sums, lanes = np.zeros((5, rows * columns), np.float32), np.empty((5, width), np.float32)
+    aa, bb, ab, detail, rough = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
     for row in range(rows):
         lanes[:] = 0
         for plane in range(count):
             for y in range((2 * row + 1) * TALL - LAG, (2 * row + 2) * TALL - LAG):
                 p, q, r, s = first[plane, y], first[plane, y + LAG], second[plane, y], second[plane, y + LAG]
-                own, below = planes[plane, y], planes[plane, y + LAG]
+                own, middle, below = planes[plane, y], planes[plane, y + LAG // 2], planes[plane, y + LAG]
                 for x in range(width):
                     step, other = own[x] - below[x], p[x] - q[x]
                     a, b = other - step, r[x] - s[x] - step
@@ -40,7 +46,8 @@ def _products(planes: NDArray, first: NDArray, second: NDArray) -> NDArray:
                     bb[x] += b * b
                     ab[x] += a * b
                     detail[x] += other * other
-        for kind in range(4):
+                    rough[x] += (own[x] + below[x] - middle[x] - middle[x]) ** 2 * np.float32(1 / 3)
+        for kind in range(5):
             for column in range(columns):
                 sums[kind, row * columns + column] = lanes[kind, column * WIDE : (column + 1) * WIDE].sum() / (
                     2 * count * TALL * WIDE
@@ -56,13 +63,14 @@ def measure(planes: NDArray, guides: NDArray) -> tuple[float, NDArray]:
     products = [_products(planes, guides[a], guides[b]) for a, b in pairs]
     sizes = np.concatenate([each[:2] for each in products])[: len(guides)]
     typical = [median(each) for each in sizes]
-    distinct = [index for index, size in enumerate(typical) if size >= REPEAT * max(typical)]
-    if len(distinct) < 2 or distinct[:2] == [0, 1]:
-        aa, bb, ab, detail = products[0]
-    else:
-        aa, bb, ab, detail = _products(planes, guides[distinct[0]], guides[distinct[1]])
+    ranked = sorted(range(len(guides)), key=typical.__getitem__)
+    ranked = [index for index in ranked if typical[index] >= min(REPEAT * max(typical), COPY)]
+    related = sorted(index for index in ranked if typical[index] <= UNRELATED * typical[ranked[0]])
+    a, b = (related * 2)[:2]
+    aa, bb, ab, detail, rough = products[0] if (a, b) == (0, 1) else _products(planes, guides[a], guides[b])
     # Blocks are chosen by what the picture's own noise has no part in.
     quiet = np.argsort(aa + bb - 2 * ab + TEXTURE * detail, stable=True)[: max(1, int(QUIET * len(aa)))]
-    return max(median((ab - MISFIT * detail)[quiet]), 0.0), np.array(
-        [median(each[quiet]) for each in sizes], np.float32
-    )
+    # A lone guide is taken to be as noisy as the picture.
+    variance = median((ab - MISFIT * detail)[quiet]) / (1 + (a == b))
+    usual = np.array([median(each[quiet]) for each in sizes], np.float32)
+    return min(max(variance, 0.0), SPATIAL * median(rough)), usual

@@ -22,7 +22,9 @@ PLAIN_SHARE = 0.4
 WIDEST_STRETCH, LEAST_STRETCH = 6.0, 0.14
 """Pixels. Unless most lines vary by the least, their lengths are taken to be right."""
 LASTING = 1.0
-"""A line that is this many pixels short or long in most pictures ends in dark scenery."""
+"""A line that is this many pixels short or long in most pictures, beyond what it varies by, ends in dark scenery."""
+RESTLESS = 2.5
+"""An edge that moves this many times as much as most on its side belongs to scenery."""
 STRETCH_LINES, STRETCH_OUTLIER = 4, 0.8
 """A line's length is smoothed over this many to each side, leaving out those this many pixels from their median."""
 CUES = "step", "depth", "slope", "change", "spread"
@@ -97,7 +99,7 @@ def _compare(window: NDArray, own: int, usual: NDArray) -> tuple[NDArray, NDArra
     tracks, cues = np.empty((2, height), np.float32), np.empty((len(CUES), 2, height), np.float32)
     plain, weights, values = False, np.ones(height, np.float32), np.empty(count, np.float32)
     for side in range(2):
-        edges, lines = window[own, side], 0
+        edges, lines, spreads = window[own, side], 0, np.empty(height, np.float32)
         for y in range(height):
             for index in range(count):
                 values[index] = window[index, side, POSITION, y]
@@ -108,10 +110,12 @@ def _compare(window: NDArray, own: int, usual: NDArray) -> tuple[NDArray, NDArra
             cues[0, side, y], cues[1, side, y] = 2 * math.sqrt(edges[STEP, y]), min(position, 3) / 2
             cues[2, side, y] = math.log(edges[SLOPE, y] + 0.01) / 2 + 1
             cues[3, side, y] = math.log(abs(position - typical) + 0.03) / 2
-            cues[4, side, y] = math.log(median(values) + 0.03) / 2
+            spreads[y] = median(values)
+            cues[4, side, y] = math.log(spreads[y] + 0.03) / 2
             sound = edges[STEP, y] > PLAIN_STEP and min(position, usual[side]) > NARROWEST
             lines += sound and abs(position - usual[side]) < DEPTH / 4
             weights[y] = min(weights[y], edges[STEP, y]) if sound else 0
+        weights *= spreads < RESTLESS * median(spreads) + LEAST_STRETCH
         plain |= lines > PLAIN_SHARE * height
     lengths, varied = np.empty(height, np.float32), np.empty(height, np.float32)
     for y in range(height):
@@ -119,7 +123,9 @@ def _compare(window: NDArray, own: int, usual: NDArray) -> tuple[NDArray, NDArra
             values[index] = (usual[0] + usual[1] - window[index, 0, POSITION, y] - window[index, 1, POSITION, y]) / 2
         lengths[y], lasting = values[own], median(values)
         varied[y] = lengths[y] - lasting
-        weights[y] *= abs(lengths[y]) < WIDEST_STRETCH and abs(lasting) < LASTING
+        for index in range(count):
+            values[index] = abs(values[index] - lasting)
+        weights[y] *= abs(lengths[y]) < WIDEST_STRETCH and abs(lasting) < LASTING + median(values)
     stretch = _stretch(lengths, varied, weights)
     for y in range(height):
         tracks[0, y] += stretch[y]

@@ -43,7 +43,8 @@ def _rightwards(lines: NDArray, edge: float) -> NDArray:
             # The line just above the tear may be a blend of sound and torn.
             likeness = np.max([_likeness(lines[y, start:], line[start:]) for line in lines[y - SOUND_ABOVE : y]], 0)
         best = int(likeness.argmax())
-        if best >= LEAST and likeness[best] > max(ALIKE, 1 - BETTER * (1 - likeness[0])):
+        follows = above and abs(best - above) <= SLANT
+        if follows or (best >= LEAST and likeness[best] > max(ALIKE, 1 - BETTER * (1 - likeness[0]))):
             is_black = lines[y, start : start + best - 2 * BORDER].mean() < DARK
             shifts[y] = min(_at_edge(lines[y], edge, best), MOST) * is_black
     # A tear lasts to the last line, which a chance likeness in dark scenery does not.

@@ -19,18 +19,30 @@ SPAN = 6
 """Columns over which zoom and roll are measured."""
 FARTHEST = 16
 """Frames. Motion is not steady for longer, so more distant references count as this far."""
+CELL_CUES, ROW_CUES, ERROR_KINDS = 13, 13, 4
+REACHES = 1, 2, 6
+
+# The numbers below bring inputs and outputs to about unit size. Trained weights depend on every one.
+SOFT_GAIN, LEAST_SIZE, SIZE_OFFSET = 3, 0.02, 0.7
+WEIGHT_RANGE, WEIGHT_SOFTNESS = 6, 4
+LEAST_TEXTURE, TEXTURE_SCALE, TEXTURE_OFFSET = 0.0005, 1.5, 3.3
+LEAST_CONTRAST, MISS_GAIN, CAMERA_GAIN = 0.002, 30, 10
+ATTENTION_GAIN, SHARPNESS_GAIN = 2, 1.5
+LEAST_DOUBT, DOUBT_BY_SPREAD, DOUBT_BY_SIZE = 0.18, 4, 0.3
+USUAL_WEIGHT, USUAL_STIFFNESS, STIFFNESS_GAIN = 0.1, 0.5, 1.5
+TOP_ROWS, CORRECTION_SOFTNESS = 4, 4
 
 
 def _soft(x: Tensor) -> Tensor:
-    return (x * 3).asinh() / 2
+    return (x * SOFT_GAIN).asinh() / 2
 
 
 def _size(x: Tensor) -> Tensor:
-    return (x.abs() + 0.02).log() / 2 + 0.7
+    return (x.abs() + LEAST_SIZE).log() / 2 + SIZE_OFFSET
 
 
 def _weight(x: Tensor) -> Tensor:
-    return bounded_exp(x, 6, 4)
+    return bounded_exp(x, WEIGHT_RANGE, WEIGHT_SOFTNESS)
 
 
 def _median(x: Tensor) -> Tensor:
@@ -67,13 +79,13 @@ class Steadier(nn.Module):
     def __init__(self, config: SteadierConfig) -> None:
         super().__init__()
         width, narrow = config.width, config.width // 3
-        self.cells = nn.Linear(13, narrow)
+        self.cells = nn.Linear(CELL_CUES, narrow)
         self.common = nn.Linear(narrow, narrow)
         self.around = nn.Conv2d(narrow, narrow, 3, padding=1)
         self.attend = nn.Linear(narrow, 1)
-        self.rows = nn.Linear(2 * narrow + 13, width)
-        self.errors = nn.Linear(8, width)
-        self.blocks = nn.ModuleList(_GuideMixer(width, reach) for reach in (1, 2, 6))
+        self.rows = nn.Linear(2 * narrow + ROW_CUES, width)
+        self.errors = nn.Linear(2 * ERROR_KINDS, width)
+        self.blocks = nn.ModuleList(_GuideMixer(width, reach) for reach in REACHES)
         self.norm = nn.LayerNorm(width)
         self.trust = nn.Linear(width, 2 + TERMS)
         self.priors = nn.Linear(width, 2 + TERMS)
@@ -91,17 +103,19 @@ class Steadier(nn.Module):
         shifts = zoom * x - across - roll * aspect * y[:, None]
         rise = down - (roll * x + zoom * aspect * y[:, None])
         stray, rise = shifts - shifts.median(-1, keepdim=True).values, rise - _median(rise)
-        sharpness = (texture + 0.0005).log() / 1.5 + 3.3
+        sharpness = (texture + LEAST_TEXTURE).log() / TEXTURE_SCALE + TEXTURE_OFFSET
         seen = [_soft(stray), _size(stray), _size(rise), _size(down), _size(shifts), _soft(shifts)]
-        seen += [_size(shifts - _median(shifts)), _size(miss / (texture[:, :, 2] + 0.002)) * 2, _size(miss * 30)]
+        relative_miss = miss / (texture[:, :, 2] + LEAST_CONTRAST)
+        seen += [_size(shifts - _median(shifts)), _size(relative_miss) * 2, _size(miss * MISS_GAIN)]
         state = self.cells(_stacked([*seen, *sharpness.unbind(2), (x / x[-1]) ** 4])).relu()
         state = state + self.common(_pooled(state, exists[..., None]))
         state = (state + self.around(state.flatten(0, 1).movedim(3, 1)).movedim(1, 3).view_as(state)).relu()
 
-        shares = (self.attend(state)[..., 0] * 2 + sharpness[:, :, 0] * 1.5 - _size(stray)).softmax(-1)
+        attention = self.attend(state)[..., 0] * ATTENTION_GAIN
+        shares = (attention + sharpness[:, :, 0] * SHARPNESS_GAIN - _size(stray)).softmax(-1)
         tracks = (shares * shifts).sum(-1)
         spread = (shares * (shifts - tracks[..., None]).abs()).sum(-1)
-        cues = _stacked([_size(spread), _size(zoom[..., 0] * 10), _size(roll[..., 0] * 10)])
+        cues = _stacked([_size(spread), _size(zoom[..., 0] * CAMERA_GAIN), _size(roll[..., 0] * CAMERA_GAIN)])
         return tracks, spread, torch.cat([(shares[..., None, :] @ state)[..., 0, :], state.mean(-2), cues], -1)
 
     def forward(self, cells: Tensor, rows: Tensor) -> list[Tensor]:
@@ -112,9 +126,9 @@ class Steadier(nn.Module):
         tracks, spread, cues = self._tracks(cells, aspect[:, :1, :1, None], exists)
         slot, y = (torch.arange(count, device=tracks.device) for count in tracks.shape[1:])
         known = [part for each in (_soft(made), _size(sizes), _size(ragged)) for part in (each[:, :1], each[:, 1:])]
-        known += [offsets.abs().clamp(min=1).log(), (-y / 4).exp(), (y - len(y)).exp()]
+        known += [offsets.abs().clamp(min=1).log(), (-y / TOP_ROWS).exp(), (y - len(y)).exp()]
         state = self.rows(torch.cat([cues, _stacked([*known, (slot[:, None] >= NEIGHBOURS).float()])], -1))
-        doubt = (0.18 + 4 * spread + 0.3 * tracks.abs()).detach()
+        doubt = (LEAST_DOUBT + DOUBT_BY_SPREAD * spread + DOUBT_BY_SIZE * tracks.abs()).detach()
 
         bend, left, results = torch.zeros_like(tracks[:, 0]), tracks - tracks.median(-1, keepdim=True).values, []
         for _ in range(ROUNDS):
@@ -124,10 +138,12 @@ class Steadier(nn.Module):
                 state = block(state, exists)
             final = self.norm(state)
             own, shared = self.trust(final), self.priors(_pooled(final, exists))
-            weights = 0.1 * _weight(own[..., 0]) * exists[..., 0] / (doubt + left.detach().abs())
-            stiffness = 0.5 * _weight(torch.cat([own[..., 2:], shared[..., 2:]], 1).mean(2) * 1.5)
+            weights = USUAL_WEIGHT * _weight(own[..., 0]) * exists[..., 0] / (doubt + left.detach().abs())
+            stiffness = USUAL_STIFFNESS * _weight(
+                torch.cat([own[..., 2:], shared[..., 2:]], 1).mean(2) * STIFFNESS_GAIN
+            )
             # The aligner may have bent a guide that was straight.
-            corrected = tracks - (own[..., 1] / 4).tanh() * made[:, 1:]
+            corrected = tracks - (own[..., 1] / CORRECTION_SOFTNESS).tanh() * made[:, 1:]
             bend, left = fit_bend(corrected, weights, offsets[..., 0], _weight(shared[:, 0, :, :2]), stiffness)
             results.append(bend)
         return results

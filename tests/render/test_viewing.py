@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import vapoursynth as vs
 from captures import beeps, capture, copied, counter, described, in_step, pictures, rate_of, restore
-from support import pan, psnr
+from support import displaced, noisy, pan, psnr, to_clip
 
 from vstape.render import jobs
-from vstape.render.viewing.cadence import Cadence
+from vstape.render.viewing.cadence import Cadence, cadence_of
 from vstape.render.viewing.crop import Crop, blanking
 from vstape.render.viewing.standards import assumed_tags
 from vstape.render.viewing.view import View
@@ -82,9 +82,22 @@ def test_telecine_comes_back_as_film(tmp_path, format, phase):
     assert beeps(result) == in_step(0.4)
 
 
-def test_ntsc_video_is_not_taken_for_film(tmp_path):
-    source = fielded(tmp_path / "a.mkv", moments(24), places=range(12), rate=NTSC, sound=None)
-    assert rate_of(copied(source, "out.mp4", "--deinterlace")) == 2 * NTSC
+@pytest.mark.parametrize(
+    ("shown", "cadence"),
+    [
+        (lambda field: (2 * field + 1) // 5, Cadence.TELECINE),
+        (lambda field: field, Cadence.INTERLACED),
+        (lambda field: 0, Cadence.INTERLACED),
+    ],
+    ids=["film", "video", "still"],
+)
+def test_film_is_told_from_video_through_jitter_and_a_dropout(shown, cadence):
+    scene = pan(42, WIDTH, HEIGHT, SPEED)
+    frames, later = (scene[[shown(field) for field in range(first, 42, 2)]] for first in (0, 1))
+    frames[:, :, 1::2] = later[:, :, 1::2]
+    frames[7, 0, 20:40] = 235
+    played = noisy(displaced(frames, np.random.default_rng(0).normal(0, 2, (21, HEIGHT))))
+    assert cadence_of(to_clip(played).std.AssumeFPS(fpsnum=30000, fpsden=1001), True) == cadence
 
 
 def test_progressive_video_is_left_as_it_is(tmp_path):

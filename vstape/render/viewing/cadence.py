@@ -12,14 +12,17 @@ from vstape.filters.vs.frames import Frame
 from vstape.render.steps import STEP
 
 NTSC = Fraction(30000, 1001)
-CYCLE, CYCLES = 5, 2
+CYCLE, CYCLES = 5, 4
 CELL = 16, 4
 """Pixels and lines that are averaged, which takes out noise and jitter."""
-MOVING = STEP / 2
-REPEAT = 0.5
-"""A repeated field changes by less than this share of what any other does."""
+REPEAT = 0.8
+"""A repeated field changes by less than this share of what any other does. Tape's own faults keep it far from 0."""
+GROWTH, FAST = 2.5, 4 * STEP
+"""Motion outweighs those faults if a cycle's change is this many times a frame's, or if a frame's is this large."""
 FILM_SHARE = 0.75
 """Of the moving samples. Video taken for film loses motion, and film taken for video only judders as it did."""
+ENOUGH = 0.25
+"""Of all the samples, so that one film among still video does not decide."""
 
 
 class Cadence(StrEnum):
@@ -34,24 +37,27 @@ class Cadence(StrEnum):
 
 
 def _is_film(run: vs.VideoNode) -> bool | None:
-    """Whether each parity repeats one field in five, out of step with the other. None if nothing moves."""
+    """Whether each parity repeats one field in five, out of step with the other. None if too little moves."""
     size = max(run.width // CELL[0], 1), max(run.height // 2 // CELL[1], 1)
     lumas = (Frame(frame).luma() for frame in run.frames(close=True))
-    fields = [[cv2.resize(luma[first::2], size, interpolation=cv2.INTER_AREA) for first in (0, 1)] for luma in lumas]
-    changes = abs(np.diff(fields, axis=0)).mean((2, 3)).reshape(CYCLES, CYCLE, 2)
-    if np.median(changes) < MOVING:
-        return None
-    phases, (least, second) = changes.argmin(1), np.sort(changes, 1).swapaxes(0, 1)[:2]
-    steady = (phases == phases[0]).all() and (phases[0, 0] - phases[0, 1]) % CYCLE in (2, 3)
-    return bool(steady and (least < REPEAT * second).all())
+    fields = np.array(
+        [[cv2.resize(luma[first::2], size, interpolation=cv2.INTER_AREA) for first in (0, 1)] for luma in lumas]
+    )
+    steps, leaps = (abs(fields[lag:] - fields[:-lag]).mean((2, 3)) for lag in (1, CYCLE))
+    # The median passes over a dropout or a cut.
+    changes = np.median(steps.reshape(-1, CYCLE, 2), 0)
+    (top, bottom), (least, second) = changes.argmin(0), np.sort(changes, 0)[:2]
+    if (top - bottom) % CYCLE in (2, 3) and (least < REPEAT * second).all():
+        return True
+    return False if np.median(steps) > FAST or np.median(leaps) > GROWTH * np.median(steps) else None
 
 
 def cadence_of(clip: vs.VideoNode, interlaced: bool) -> Cadence:
     if not interlaced:
         return Cadence.PROGRESSIVE
-    span = CYCLE * CYCLES + 1
-    if clip.fps not in (NTSC, round(NTSC)) or len(clip) < span:
+    span = CYCLE * min(CYCLES, (len(clip) - 1) // CYCLE) + 1
+    if clip.fps not in (NTSC, round(NTSC)) or span < 2 * CYCLE:
         return Cadence.INTERLACED
     votes = [_is_film(clip[first : first + span]) for first in sample_numbers(len(clip) - span + 1)[::2]]
-    moving = [vote for vote in votes if vote is not None]
-    return Cadence.TELECINE if moving and np.mean(moving) >= FILM_SHARE else Cadence.INTERLACED
+    film, video = votes.count(True), votes.count(False)
+    return Cadence.TELECINE if film >= max(FILM_SHARE * (film + video), ENOUGH * len(votes)) else Cadence.INTERLACED

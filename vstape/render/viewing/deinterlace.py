@@ -5,6 +5,9 @@ import vapoursynth as vs
 from vstape.filters.vs.tools import vstools
 from vstape.render.viewing.cadence import Cadence
 
+NOISY_REPEAT = 3.5
+"""Percent. Tape's noise exceeds VDecimate's own threshold, and it would then keep the repeat beside each cut."""
+
 
 def _bobbed(clip: vs.VideoNode, order: int) -> vs.VideoNode:
     # Imported here because it takes long, and most jobs do not need it.
@@ -35,7 +38,7 @@ def _film(clip: vs.VideoNode, order: int) -> vs.VideoNode:
     # An edit may leave a field with no partner.
     bobbed = _bobbed(clip, order)[::2]
     whole = matched.std.FrameEval(lambda n, f: bobbed if f.props["_Combed"] else matched, matched, [matched, bobbed])
-    return vs.core.vivtc.VDecimate(eight_bit(whole), clip2=whole)
+    return vs.core.vivtc.VDecimate(eight_bit(whole), dupthresh=NOISY_REPEAT, clip2=whole)
 
 
 def progressive(clip: vs.VideoNode, capture: vs.VideoNode, cadence: Cadence, order: int) -> vs.VideoNode:

@@ -31,6 +31,7 @@ FRAMES, HIT = 8, 3
 NOT_RUN = "pytest", "--torch-backend", "--device cuda"
 """These tests themselves, and what needs torch's own index or an NVIDIA card."""
 INSTALLING = "pip install", "configure_vspipe"
+SLOW = "film.vpy", "scorer="
 OPENING = 'from vapoursynth import core\nclip = core.bs.VideoSource("capture.avi")\n{}clip.set_output()\n'
 """What a fragment of a script takes for granted."""
 
@@ -129,7 +130,11 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("line", [line for line in LINES if line not in SETUP])
+def case(text, name):
+    return pytest.param(text, id=name, marks=[pytest.mark.long] * any(word in text for word in SLOW))
+
+
+@pytest.mark.parametrize("line", [case(line, line[:60]) for line in LINES if line not in SETUP])
 def test_a_command(shell, folder, line):
     if "scan.mov" in line:
         encode(scan("16mm", [(n % 3, 0) for n in range(FRAMES)]), folder / "scan.mov", "ffv1", {}, lambda: None)
@@ -140,7 +145,7 @@ def test_a_command(shell, folder, line):
         CHECKS[name](folder / name, folder / "capture.avi")
 
 
-@pytest.mark.parametrize("script", blocks("python"), ids=lambda script: script.splitlines()[-1])
+@pytest.mark.parametrize("script", [case(script, script.splitlines()[-1]) for script in blocks("python")])
 def test_a_script(shell, folder, script):
     if hub.NAMES[0] in script:
         [repository] = hub.PINNED

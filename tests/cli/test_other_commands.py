@@ -16,6 +16,7 @@ def vstape(*words):
     return run(list(map(str, words)))
 
 
+@pytest.mark.long
 def test_the_demo_restores_its_own_damage(tmp_path):
     assert vstape("demo", tmp_path) == 0
     truth = luma(pan())
@@ -55,6 +56,7 @@ def test_deep_grey_training_stills_keep_their_levels(tmp_path, suffix, kind, whi
     assert torch.equal(*footage.read([tmp_path / "plain.png", tmp_path / f"deep.{suffix}"]))
 
 
+@pytest.mark.long
 def test_eval_scores_pairs(tmp_path, monkeypatch, capsys):
     # AlexNet is a download, so its place is taken by the same network with seeded weights.
     torch.manual_seed(0)

@@ -164,7 +164,9 @@ def test_refusals_leave_everything_as_it_was(tape, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "stop", [signal.SIGTERM, *[signal.SIGINT] * (sys.platform != "win32")], ids=lambda stop: stop.name
+    "stop",
+    [signal.SIGTERM, *[pytest.param(signal.SIGINT, marks=pytest.mark.long)] * (sys.platform != "win32")],
+    ids=lambda stop: stop.name,
 )
 def test_a_killed_run_resumes_to_the_same_frames(tape, restored, tmp_path, monkeypatch, stop):
     output = tmp_path / "out.mkv"

@@ -72,6 +72,7 @@ def test_ctrl_c_does_not_wait_for_anything(tmp_path, script, line, stuck, worker
         assert interrupt(process, tmp_path) == workers
 
 
+@pytest.mark.long
 def test_ctrl_c_during_a_download(tmp_path, hub):
     hub.stalls = True
     counter(tmp_path / "a.mkv")

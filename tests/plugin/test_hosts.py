@@ -93,6 +93,7 @@ def test_vspipe_stops_when_told(vspipe, script, how):
             process.kill()
 
 
+@pytest.mark.long
 def test_python_exits_with_requests_in_flight():
     lines = f"clip *= 100\nresult = {CHAIN}\nresult.get_frame(0)\n"
     lines += "[result.get_frame_async(n) for n in range(1, 30)]\nprint('done')"
@@ -105,6 +106,7 @@ def test_two_instances_in_one_script_keep_apart():
     assert all(np.array_equal(together[i::2], luma(clip.tape.Restore())) for i, clip in enumerate(clips))
 
 
+@pytest.mark.long
 def test_reloading_in_a_previewer_frees_everything():
     lines = f"""
 import gc, psutil
@@ -130,6 +132,7 @@ print(sum(type(thing) in (Throttle, SharedCache) for thing in gc.get_objects()),
     assert growth < 40
 
 
+@pytest.mark.long
 def test_memory_is_flat_over_a_long_run():
     clip, sizes = (to_clip(damage(pan(12, 64, 48), [2, 5])) * 40).tape.Restore(), []
     for number, _ in enumerate(clip.frames()):

@@ -109,6 +109,7 @@ def test_a_worker_keeps_nothing_from_an_earlier_job_and_has_no_limits(cluster, t
         assert on(cluster, script) == on(cluster, tmp_path / "cap.avi") == [*range(first, first + 25)]
 
 
+@pytest.mark.long
 def test_a_worker_may_die_midway(cluster, tmp_path):
     counter(tmp_path / "cap.mkv")
     (script := tmp_path / "a.vpy").write_text(f"""

@@ -95,8 +95,14 @@ def test_a_drop_after_a_blank_leader_whose_frames_share_a_timestamp(tmp_path):
     assert beeps(result) == in_step(2.8)
 
 
-@pytest.mark.parametrize("suffix", ["mkv", "ts", "mp4"])
-@pytest.mark.parametrize("output", ["out.mkv", "out.mp4", "out.mov"])
+@pytest.mark.parametrize(
+    ("suffix", "output"),
+    [
+        pytest.param(suffix, output, marks=[pytest.mark.long] * (row != column))
+        for row, suffix in enumerate(["mkv", "ts", "mp4"])
+        for column, output in enumerate(["out.mkv", "out.mp4", "out.mov"])
+    ],
+)
 def test_streams_that_start_at_different_times(tmp_path, suffix, output):
     late_sound = counter(tmp_path / f"a.{suffix}", delay=0.4, **KINDS[suffix])
     assert beeps(copied(late_sound, output)) == in_step(0.8)
@@ -165,6 +171,7 @@ def test_soft_telecine_comes_out_as_film(tmp_path):
     assert beeps(result) == in_step(1.8)
 
 
+@pytest.mark.long
 def test_sound_with_a_clock_of_its_own_stays_in_step(tmp_path):
     def slowed(packet):
         if packet.stream.type == "audio":

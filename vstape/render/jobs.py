@@ -87,8 +87,13 @@ def own_digest() -> str:
     return digest(sorted(path for path in package.rglob("*") if path.suffix in (".py", ".safetensors")))
 
 
+@cache
+def _releases() -> tuple[str, ...]:
+    return tuple(map(version, LIBRARIES))
+
+
 def code_identity() -> list[str]:
-    return [own_digest(), *map(version, LIBRARIES)]
+    return [own_digest(), *_releases()]
 
 
 def analysis_for(clip: vs.VideoNode, options: dict[str, Any], device: str) -> vs.VideoNode | None:

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from vstape.tape.chroma import delay
 from vstape.tape.compose import Controls, composed, moved_mask
 from vstape.tape.fill.cells import Repair
-from vstape.tape.fill.mending import mended
-from vstape.tape.fill.repair import filled, lost_ends
+from vstape.tape.fill.mending import flows_across, mended
+from vstape.tape.fill.repair import filled, lost_ends, prepared
 from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
 from vstape.tape.polish import polished
 from vstape.tape.stages import AROUND, Inspection, Stages
 from vstape.tape.timing import passes
-from vstape.video import motion
 from vstape.video.levels import LUMA_SPAN
 from vstape.video.lines import Timing
 
@@ -85,13 +84,13 @@ class Engine(Stages):
             return Compensated.of(picture, [], [])
         [shot] = self.each(self.shots, [own])
         guides = self._marked([n for n in (own - FAR * self.fields, own + FAR * self.fields) if n in shot], own)
-        spares = Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
+        spares = Compensated.of(picture, guides, flows_across(picture, marks, guides))
         if not cv2.erode(np.bitwise_and.reduce([marks, *near.lost, *spares.lost]), THICK, borderValue=0).any():
             return spares
         numbers = self.references(own)
         found = zip(self.each(self.captured, numbers), self.each(self.first_timings, numbers), numbers, strict=True)
         guides = [Guide(raw.straightened(timing), number - own) for raw, timing, number in found]
-        clean = Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
+        clean = Compensated.of(picture, guides, flows_across(picture, marks, guides))
         return Compensated(*map(np.concatenate, zip(spares, clean, strict=True)))
 
     def _filled(
@@ -100,13 +99,14 @@ class Engine(Stages):
         holes = found.marks | lost_ends(picture.timing, found.marks.shape[1])
         patched, disturbed = mended(picture, holes), found.hop or _share(found.marks) > DISTURBING
         flows = [
-            patched.flows([guide], motion.HALF)[0]
+            flows_across(patched, found.marks, [guide])[0]
             if disturbed or (guide.marks is not None and _share(guide.marks) > DISTURBING)
             else flow
             for guide, flow in zip(guides, found.flows, strict=True)
         ]
         near = Compensated.of(picture, guides, flows)
-        repair = Repair(picture, patched, holes, near, self._spares(own, patched, found.marks, near))
+        spares = self._spares(own, patched, found.marks, near)
+        repair = prepared(Repair(picture, patched, holes, near, spares))
         return filled(repair, lambda cells: self.shared.fusion(own // self.fields, cells)), near
 
     def change(self, frame: int, controls: Controls, movable: NDArray | None = None) -> Change:

@@ -10,9 +10,9 @@ from torch.optim import Optimizer
 from vstape.simulate.randomness import RandomGenerator
 from vstape.tape.fill.cells import Repair, assemble, packed
 from vstape.tape.fill.fusion import CHANNELS
-from vstape.tape.fill.mending import mended
+from vstape.tape.fill.mending import flows_across, mended
 from vstape.tape.fill.mosaic import mosaics
-from vstape.tape.fill.repair import lost_ends
+from vstape.tape.fill.repair import lost_ends, prepared
 from vstape.tape.inspect import features
 from vstape.tape.inspect.marks import accepted
 from vstape.tape.lite import Lite
@@ -81,13 +81,12 @@ class FusionTask(Replay[Lite]):
             spares = [Guide(whole[n], n - number, holes[n]) for n in far * (lasting or rng.chance(0.5))]
             spares += [Guide(pictures[n], n - number) for n in clip.references[number][: rng.choice((0, 0, 2, 2))]]
             neighbours, others = (
-                Compensated.of(pictures[number], guides, whole[number].flows(guides, motion.HALF))
+                Compensated.of(pictures[number], guides, flows_across(whole[number], marks[number], guides))
                 for guides in (near, spares * (len(near) == NEIGHBOURS))
             )
             mosaic, picture = rng.choice(parts), straight.picture
-            cells = torch.from_numpy(
-                assemble(Repair(picture, whole[number], holes[number], neighbours, others), mosaic)
-            )
+            repair = prepared(Repair(picture, whole[number], holes[number], neighbours, others))
+            cells = torch.from_numpy(assemble(repair, mosaic))
             planes = straight.luma, straight.chroma, picture.luma, picture.chroma
             wanted = torch.from_numpy(packed(*(np.ascontiguousarray(mosaic.cut(part)) for part in planes)))
             starts = [*range(0, cells.shape[2] - PATCH, PATCH), cells.shape[2] - PATCH]

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from numpy.typing import NDArray
 
 from vstape.tape.fill.cells import Repair, assemble, unpacked
+from vstape.tape.fill.mending import guided
 from vstape.tape.fill.mosaic import mosaics
-from vstape.tape.picture import Picture
+from vstape.tape.picture import Compensated, Picture
 from vstape.video.lines import Timing
 
 LOST_END = 3.0
@@ -15,6 +16,19 @@ LOST_END = 3.0
 
 def lost_ends(timing: Timing, width: int) -> NDArray:
     return timing.uncovered(width, LOST_END)
+
+
+def prepared(repair: Repair) -> Repair:
+    """With the spares' detail in the mending, and in every guide where it was itself only mended."""
+    if not len(repair.spares.luma):
+        return repair
+    better = guided(repair.mended, repair.holes, repair.spares)
+    luma, chroma = better.luma - repair.mended.luma, better.chroma - repair.mended.chroma
+    neighbours, spares = (
+        Compensated(each.luma + each.lost * luma, each.chroma + each.lost[:, None, :, ::2] * chroma, each.lost)
+        for each in (repair.neighbours, repair.spares)
+    )
+    return repair._replace(mended=better, neighbours=neighbours, spares=spares)
 
 
 def filled(repair: Repair, fusion: Callable[[NDArray], NDArray]) -> Picture:

@@ -47,7 +47,8 @@ def provenance(job: Job, frames: range) -> dict[str, Any]:
     lite = recipe.restoration is not None and recipe.restoration.get("model", "lite") == "lite"
     packaged = {"lite": lite, "scratches": recipe.scratches, "sprockets": recipe.overscan}
     weights = [*(_packaged(name) for name, used in packaged.items() if used), *recipe.models()]
-    settings = asdict(recipe) | {"tape": recipe.restoration is not None, "start": frames.start, "end": frames[-1]}
+    settings = asdict(recipe)
+    settings |= {"tape": recipe.restoration is not None, "start": frames.start, "end": frames[-1]}
     settings |= (recipe.restoration or {}) | recipe.analysis | {"rate": recipe.rate and str(recipe.rate)}
     for name in ("source", "device", "restoration", "analysis", "index"):
         settings.pop(name, None)

@@ -62,7 +62,7 @@ def _stretch(clips: Clips, frames: range, bar: tqdm) -> NDArray:
     for row, frame in _each(clips.marks, rows, rows["dropouts"] > 0):
         row["dropouts"], row["lost"] = losses(read_mask(frame), fields)
         bar.update()
-    bar.update(np.count_nonzero(~shown))
+    bar.update(int(np.count_nonzero(~shown)))
     return rows
 
 

@@ -24,7 +24,8 @@ SOUND: Shares = {colour.hiss: (0, 0.8)}
 STEADY: Shares = {fault: (0, share) for fault, (_, share) in FAULTS.items()}
 CREASED: Shares = SOUND | {
     signal.crease: (0, 1),
-    signal.scratch: (0, 0.3),
+    signal.blocks: (0, 0.45),
+    signal.scratch: (0, 0.45),
     signal.spots: (0, 0.5),
     signal.dropouts: (0, 0.3),
 }

@@ -32,6 +32,7 @@ FAULTS: Shares = {
     signal.repeated_lines: (0.06, 0),
     signal.tracking_band: (0.35, 0.02),
     signal.crease: (0.4, 0.3),
+    signal.blocks: (0.1, 0.04),
     signal.scratch: (0.03, 0.15),
     signal.comets: (0.25, 0.01),
     signal.dropouts: (0.55, 0.35),

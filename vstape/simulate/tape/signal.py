@@ -131,6 +131,30 @@ def crease(scan: Scan) -> None:
         _fold(scan, rows)
 
 
+def blocks(scan: Scan) -> None:
+    """The same stretch of many lines is lost. It may run over the sync, and so be at both sides of the picture."""
+    style, rng = scan.style, scan.fresh
+    if not rng.chance(style.uniform(0.15, 0.8)):
+        return
+    height = min(round(style.size(3, 40) * rng.scale(0.7, 1.4)), scan.lines)
+    place = (
+        style.uniform(0, scan.lines) + style.gauss(0, 5) * scan.age if style.chance(0.6) else rng.uniform(0, scan.lines)
+    )
+    top = min(int(place % scan.lines), scan.lines - height)
+    centre = style.gauss(0, 30) if style.chance(0.7) else rng.uniform(0, scan.width)
+    away = ((torch.arange(scan.width) - centre + scan.width / 2) % scan.width - scan.width / 2).abs()
+    reach = style.scale(20, 120) * rng.scale(0.85, 1.2) + style.scale(0.2, 8) * rng.normal(height, 1)
+    opacity = ((reach - away) / style.scale(1, 12)).clamp(0, 1)
+    if style.chance(0.4):
+        opacity *= (style.uniform(1, 2) + rng.texture(1, 1, scan.width, 1, style.scale(2, 12))[0]).clamp(0, 1)
+    for row in (0, -1):
+        opacity[row] *= (0.6 + rng.texture(1, 1, scan.width, 1, style.scale(2, 30))[0, 0]).clamp(0, 1)
+    rows = slice(top, top + height)
+    colour = scan.pixels[:, rows] * style.chance(0.5)
+    colour[0] = style.uniform(0.8, 1.05) if style.chance(0.8) else style.uniform(0, 0.7)
+    scan.lay(rows, colour, opacity)
+
+
 def scratch(scan: Scan) -> None:
     """A scratch along the tape: a streak at about one height in most pictures."""
     height, wander = min(scan.style.size(1, 3), scan.lines), scan.style.choice((0, 1, 1, 2))

@@ -139,7 +139,8 @@ def test_format_1_opens_with_every_tensor_and_the_packaged_inspector():
         # One input of two layers said that a picture held two fields, which none now does.
         assert (~torch.isin(tensor, loaded[name])).sum() == len(tensor) * (name in WOVEN_FLAG)
     assert all(loaded[name].equal(packaged[name]) for name in packaged if name.startswith("inspector."))
-    assert not same(clip := to_clip(damage(pan(3), [1])), clip.tape.Restore(model=str(FORMAT_1), references=0))
+    clip = to_clip(damage(pan(3), [1]))
+    assert not same(clip, clip.tape.Restore(model=str(FORMAT_1), references=0))
 
 
 def test_new_inputs_have_no_effect_on_format_1():

@@ -23,7 +23,8 @@ WIDTH, HEIGHT, BLANKING = 640, 480, 8
 VIEW, TRAVEL = (480, 360), (32, 20)
 """The part of the photograph that shows, and how far it moves."""
 FAULTS = EVERYDAY | {signal.crease: (0, 1)}
-SEED = 36
+SEED = 50
+BLACK = 16, 128, 128
 
 
 def pan() -> vs.VideoNode:
@@ -51,7 +52,7 @@ def pan() -> vs.VideoNode:
         )
         for time in np.linspace(0, 1, 2 * FRAMES)
     ]
-    fields = vs.core.std.Splice(views).std.AddBorders(BLANKING, BLANKING).std.SeparateFields(tff=True)
+    fields = vs.core.std.Splice(views).std.AddBorders(BLANKING, BLANKING, color=BLACK).std.SeparateFields(tff=True)
     return fields.std.SelectEvery(4, [0, 3]).std.DoubleWeave()[::2].std.AssumeFPS(fpsnum=25)
 
 

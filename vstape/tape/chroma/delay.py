@@ -68,9 +68,9 @@ def measure(pictures: Sequence[tuple[NDArray, NDArray]], siting: tuple[float, fl
     pairs = []
     for luma, chroma in pictures:
         _, height, width = chroma.shape
-        inside = ..., *(slice(side // BORDER, side - side // BORDER) for side in (height, width))
+        rows, columns = (slice(side // BORDER, side - side // BORDER) for side in (height, width))
         narrow = cv2.resize(luma, (width, height), interpolation=cv2.INTER_AREA)
-        pairs.append((narrow[inside], chroma[inside]))
+        pairs.append((narrow[rows, columns], chroma[:, rows, columns]))
 
     def across(lines: float) -> float:
         return _agreed([_lag(luma, np.roll(chroma, -round(lines), 1)) for luma, chroma in pairs], 2, siting[0])

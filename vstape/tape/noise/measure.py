@@ -22,7 +22,8 @@ REPEAT, COPY = 0.08, STEP**2
 UNRELATED = 6
 """A guide that differs by this many times what the best one does shows something else."""
 SPATIAL = 1.3
-"""Noise is at most this many times the picture's own roughness, whatever the guides say."""
+"""Noise is at most this many times the picture's own roughness, whatever the guides say. Chroma's is coarser, and
+may be twice that."""
 
 
 @kernel
@@ -73,4 +74,4 @@ def measure(planes: NDArray, guides: NDArray) -> tuple[float, NDArray]:
     # A lone guide is taken to be as noisy as the picture.
     variance = median((ab - MISFIT * detail)[quiet]) / (1 + (a == b))
     usual = np.array([median(each[quiet]) for each in sizes], np.float32)
-    return min(max(variance, 0.0), SPATIAL * median(rough)), usual
+    return min(max(variance, 0.0), SPATIAL * len(planes) * median(rough)), usual

@@ -103,6 +103,25 @@ def steadiness(folder: str, every: int) -> None:
     print(f"weave of +-8 pixels: {left:.3f} pixels RMS left, {max(errors):.3f} in the worst of {len(errors)} scans")
 
 
+def crop(folder: str, every: int) -> None:
+    """How much of the picture is cut, of what lies in the scan and beside no hole."""
+    sources, cuts = pictures(folder), []
+    for i, name in enumerate(list(GAUGES) * max(1, 12 // every)):
+        key = visible(sources[0], name, (folder, "crop", i), 20)
+        made = [scan(sources[(i + n) % len(sources)], RandomGenerator(*key), SIZE, name) for n in range(3)]
+        picture, axis = np.reshape(made[0].picture, (2, 2)), int(name == "9.5mm")
+        shown, free = picture.clip(0, SIZE[::-1]), ~(made[0].holes.numpy() > 0.5).any(axis)
+        runs, middle = np.cumsum(~free), int(shown[:, axis].mean())
+        shown[:, axis] = shown[:, axis].clip(*np.flatnonzero(free & (runs == runs[middle]))[[0, -1]] + [0, 1])
+        window = gray([each.luma for each in made]).tape.Overscan().get_frame(0).props["TapeCrop"]
+        cuts.append((np.reshape(window, (2, 2)).cumsum(0) - shown) * [[1], [-1]] / (picture[1] - picture[0]))
+    cutting, showing = np.max(cuts, (1, 2)) > 0.02, np.min(cuts, (1, 2)) < 0
+    print(
+        f"of {len(cuts)} scans, {cutting.sum()} lose over 2% on a side, {showing.sum()} show more than picture, "
+        f"and {np.sum(~cutting & ~showing)} do neither; the median side loses {np.median(cuts):.1%}"
+    )
+
+
 def real(sheet: Path | None) -> None:
     tiles = []
     for path in sorted([*REAL.glob("*mm_*"), *REAL.glob("super8*")]):
@@ -137,7 +156,7 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=("accuracy", "steadiness", "real", "speed"))
+    parser.add_argument("parts", nargs="+", choices=("accuracy", "steadiness", "crop", "real", "speed"))
     parser.add_argument("--folder", default="test", help="use train while developing")
     parser.add_argument("--every", type=int, default=1, help="take every nth case")
     parser.add_argument("--sheet", type=Path, help="where to draw the real samples' crops")
@@ -147,6 +166,7 @@ if __name__ == "__main__":
         {
             "accuracy": lambda: accuracy(*chosen),
             "steadiness": lambda: steadiness(*chosen),
+            "crop": lambda: crop(*chosen),
             "real": lambda: real(arguments.sheet),
             "speed": speed,
         }[part]()

@@ -30,6 +30,7 @@ TYPES = {
     "float": "float",
     "str": "data",
     "Sequence[int]": "int[]",
+    "Sequence[float]": "float[]",
     "Sequence[str]": "data[]",
 }
 

@@ -150,7 +150,14 @@ def sprocket_mask(clip: VideoNode, model: str | Path | None = None, device: str 
 
 @public
 def overscan(
-    clip: VideoNode, steady: bool = True, show: bool = False, model: str | Path | None = None, device: str = "auto"
+    clip: VideoNode,
+    steady: bool = True,
+    show: bool = False,
+    model: str | Path | None = None,
+    device: str = "auto",
+    gauge: str | None = None,
+    margin: float = 0.0,
+    offset: Sequence[float] | None = None,
 ) -> VideoNode:
     """Crop a scan to the film's own frame, and set `TapeGauge` and `TapeCrop`.
 
@@ -160,7 +167,10 @@ def overscan(
         show: Draw the holes and the window on the whole scan instead of cropping.
         model: A weights file, in place of the packaged network.
         device: auto, cpu, gpu, cuda, cuda:N or mps. Several CUDA GPUs are separated by commas.
+        gauge: 16mm, 9.5mm, 8mm or super8, in place of the gauge that the holes suggest.
+        margin: Grow the window by this share of its size, or shrink it if negative, up to 0.5.
+        offset: Move the window right and down by these two shares of its size, up to 0.5 either way.
     """
     from vstape.filters.overscan import cropped
 
-    return cropped(clip, steady, show, model, device)
+    return cropped(clip, steady, show, model, device, gauge, margin, (0, 0) if offset is None else offset)

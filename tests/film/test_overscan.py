@@ -5,6 +5,12 @@ from films import FILMS, film, scan
 from support import SHARED, error_of, luma, needs_shared, pan, props, same, to_clip
 
 
+def cut(result, middle, gate):
+    """The share of a picture that the first frame loses on each side. Less than none shows what is around it."""
+    window = np.reshape(props(result[0], "TapeCrop")[0], (2, 2)).cumsum(0)
+    return (window - middle - gate) * [[1], [-1]] / (gate[1] - gate[0])
+
+
 @pytest.mark.parametrize("gauge", FILMS)
 @pytest.mark.parametrize("turn", ["as it is", "mirrored", "negative"])
 def test_holes_gauge_and_window(gauge, turn):
@@ -17,11 +23,96 @@ def test_holes_gauge_and_window(gauge, turn):
     assert props(mask, "TapeGauge") == [gauge]
     assert (found & holes).sum() / (found | holes).sum() > 0.95
 
-    ((left, top, width, height),) = props(clip.tape.Overscan(), "TapeCrop")
     _, (x, y), size, *_ = FILMS[gauge]
-    assert (left + width / 2, top + height / 2) == pytest.approx((512 - x if turn == "mirrored" else x, y), abs=5)
-    assert 0.87 * size[0] < width <= size[0]
-    assert width / height == pytest.approx({"16mm": 1.37, "9.5mm": 1.3}.get(gauge, 1.33), abs=0.02)
+    cuts = cut(clip.tape.Overscan(), (512 - x if turn == "mirrored" else x, y), np.outer((-0.5, 0.5), size))
+    assert 0 <= cuts.min() <= cuts.max() <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("gauge", "gate"),
+    [
+        ("16mm", (-198, -134, 206, 156)),
+        ("16mm", (-205, -110, 205, 110)),
+        ("8mm", (-186, -160, 214, 132)),
+        ("super8", (-196, -141, 219, 159)),
+        ("9.5mm", (-232, -160, 208, 164)),
+    ],
+    ids=["low frame line", "matte", "wide gate", "thin frame line", "off centre"],
+)
+@pytest.mark.parametrize("base", [25, 226])
+def test_the_crop_follows_the_camera(gauge, gate, base):
+    clip = scan(gauge, [(0, 0)] * 3, each=lambda n: {"shot": n}, gate=gate, base=base, grain=2)
+    cuts = cut(clip.tape.Overscan(), FILMS[gauge][1], np.reshape(gate, (2, 2)))
+    assert 0 <= cuts.min() <= cuts.max() <= 0.02
+
+
+def test_with_no_picture_the_crop_is_the_gauges():
+    _, middle, size, *_ = FILMS["8mm"]
+    cuts = cut(scan("8mm", [(0, 0)], shot=None).tape.Overscan(), middle, np.outer((-0.5, 0.5), size))
+    assert 0 <= cuts.min() <= cuts.max() <= 0.02
+
+
+def test_picture_between_the_holes_shows_no_hole():
+    clip = scan("8mm", [(0, 0)], gate=(-280, -147, 195, 147))
+    ((left, *_),) = props(clip.tape.Overscan(), "TapeCrop")
+    assert 0 <= left - np.flatnonzero(film("8mm")[1].any(0))[-1] - 1 <= 8
+
+
+def test_gauge_margin_and_offset():
+    clip = scan("16mm", [(0, 0)])
+    usual, grown, shrunk, moved, whole = (
+        np.array(props(clip.tape.Overscan(**arguments), "TapeCrop")[0])
+        for arguments in ({}, {"margin": 0.1}, {"margin": -0.2}, {"offset": [0.05, -0.1]}, {"margin": 0.5})
+    )
+    for window, share in ((grown, 1.1), (shrunk, 0.8)):
+        assert window[2:] == pytest.approx(usual[2:] * share, abs=4)
+        assert window[:2] + window[2:] / 2 == pytest.approx(usual[:2] + usual[2:] / 2, abs=1)
+    assert moved - usual == pytest.approx([0.05 * usual[2], -0.1 * usual[3], 0, 0], abs=1.5)
+    assert whole == pytest.approx([0, 0, 512, 384], abs=0.01)
+    for gauge in ("8mm", "super8"):
+        assert props(clip.tape.Overscan(gauge=gauge), "TapeGauge") == [gauge]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"gauge": "35mm"}, "gauge is '35mm'"),
+        ({"gauge": "9.5mm"}, "no sprocket holes of 9.5mm"),
+        ({"margin": 2}, "margin is 2"),
+        ({"offset": [0.1]}, "give two numbers"),
+        ({"offset": [0, 12]}, "offset is 12"),
+    ],
+)
+def test_bad_arguments(arguments, cause):
+    assert cause in error_of(lambda: scan("16mm", [(0, 0)]).tape.Overscan(**arguments))
+
+
+TROUBLES = {
+    "clear film": lambda n: {"base": 226},
+    "nearly as clear as its holes": lambda n: {"base": 231, "grain": 1},
+    "splice": lambda n: {"splice": n == 3, "base": 226 if n > 3 else 25},
+    "torn holes": lambda n: {"tear": {1: (0, 1), 3: (0, -1), 5: (1, 0)}.get(n)},
+    "leader": lambda n: {"shot": None, "base": 228 if n < 2 else 16} if n < 2 or n > 4 else {},
+}
+
+
+@pytest.mark.parametrize("gauge", FILMS)
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_registration_holds(gauge, trouble):
+    weaves = np.random.default_rng(0).uniform(-4, 4, (7, 2))
+    weaves[3:] += (3, 9) if trouble == "splice" else 0
+    clip = scan(gauge, weaves.tolist(), each=lambda n: {"shot": n} | TROUBLES[trouble](n), grain=2)
+    corners = np.array(props(clip.tape.Overscan(), "TapeCrop"))[:, :2]
+    assert np.sqrt((corners - weaves).var(0).sum()) < 0.3
+
+
+def test_long_leader_with_no_holes_stays_where_the_film_begins_and_ends():
+    film_clip = scan("super8", [(-4, 3)] * 4 + [(0, 0)] * 4 + [(5, -2)] * 4).std.SelectEvery(1, [0] * 3)
+    leader = film_clip.std.BlankClip(length=16, color=235)
+    corners = np.array(props((leader + film_clip + leader).tape.Overscan(), "TapeCrop"))[:, :2]
+    assert np.abs(corners[:16] - corners[16]).max() < 0.1
+    assert np.abs(corners[-16:] - corners[-17]).max() < 0.1
+    assert corners[-1] - corners[0] == pytest.approx((9, -5), abs=0.2)
 
 
 @pytest.mark.parametrize("gauge", FILMS)
@@ -47,8 +138,13 @@ def test_a_fixed_crop_is_bit_exact(format):
 
 
 def test_a_4k_scan():
-    result = scan("16mm", [(0, 0)]).resize.Bicubic(4096, 3072, vs.GRAY16).tape.Overscan()
-    assert (result.width, result.height) == pytest.approx((9.95 * 320, 7.26 * 320), rel=0.01)
+    large = scan("16mm", [(0, 0)]).resize.Bicubic(4096, 3072, vs.GRAY16)
+    moved = large.resize.Bicubic(src_left=-13.3, src_top=6.6)
+    result = (large + moved).tape.Overscan()
+    first, second = np.array(props(result, "TapeCrop"))
+    assert second[:2] - first[:2] == pytest.approx((13.3, -6.6), abs=0.2)
+    cuts = cut(result, (2048, 1536), np.outer((-4, 4), FILMS["16mm"][2]))
+    assert 0 <= cuts.min() <= cuts.max() <= 0.02
 
 
 def test_show_draws_on_the_whole_scan():

@@ -1,7 +1,12 @@
+import cv2
 import numpy as np
 import pytest
+import torch
 import vapoursynth as vs
 from support import luma, pan, planes, psnr, same, to_clip
+
+from vstape.film.scratches.network import INPUTS, ScratchConfig, ScratchNet
+from vstape.runtime import weights
 
 
 def scratched(frames, lasting=False):
@@ -103,6 +108,50 @@ def test_poles_text_and_a_ball_are_left_alone():
     marked = luma(to_clip(frames).text.Text("Illinois 1111").tape.ScratchMask())[1:-1] > 0
     assert not marked[things[1:-1]].any()
     assert marked.mean() < 0.001
+
+
+@pytest.mark.parametrize("kind", ["soft", "large", "hair", "blended"])
+def test_dirt_of_each_kind_is_removed(kind):
+    truth, (y, x) = pan(9), np.mgrid[:128, :256]
+    truth[:, 0] += np.random.default_rng(2).normal(0, 2, truth[:, 0].shape)
+    distance = np.hypot(x - 60, y - 70)
+    share = {
+        "soft": 0.4 * np.exp(-((distance / 4) ** 2)),
+        "large": 0.8 * (14 - distance).clip(0, 1),
+        "hair": 0.8 * (1.3 - abs(distance - 25)).clip(0, 1) * (y > 70),
+        "blended": (5 - distance).clip(0, 1),
+    }[kind]
+    worn = truth.copy()
+    worn[4, 0] += share * ((20 if truth[4, 0][share > 0.1].mean() > 125 else 235) - worn[4, 0])
+    if kind == "blended":
+        truth, worn = (0.7 * each[:-1] + 0.3 * each[1:] for each in (truth, worn))
+    before, after = (np.abs(each - truth[:, 0])[4, share > 0.1].sum() for each in (worn[:, 0], repaired(worn)))
+    assert after < 0.3 * before
+
+
+def repaired(frames):
+    return luma(to_clip(frames).tape.Descratch())
+
+
+def test_snow_and_rolling_credits_survive():
+    random, frames = np.random.default_rng(3), pan(7) * [[[0.6]], [[1]], [[1]]]
+    flakes, credits = (np.zeros((7, 128, 256), np.uint8) for _ in range(2))
+    for start, velocity in zip(random.uniform(0, 256, (40, 2)), random.normal((0, 9), 3, (40, 2)), strict=True):
+        for n in range(7):
+            cv2.circle(flakes[n], ((start + n * velocity) % (256, 128)).astype(int).tolist(), 2, 230, -1)
+    for n, line in np.ndindex(7, 8):
+        cv2.putText(credits[n], "Lighting . Jill Hill", (30, 26 * line - 6 * n), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 230)
+    for things in (flakes, credits):
+        shown = frames.copy()
+        shown[:, 0] = np.maximum(shown[:, 0], things)
+        assert (np.abs(repaired(shown) - shown[:, 0])[things > 200] > 20).mean() < 0.02
+
+
+def test_a_detector_with_fewer_inputs_gives_what_it_gave(tmp_path):
+    older = ScratchNet(ScratchConfig(inputs=8)).eval()
+    weights.save(older, tmp_path / "older.safetensors")
+    seen = torch.randn(1, INPUTS, 32, 32)
+    assert torch.allclose(weights.load(tmp_path / "older.safetensors", ScratchNet)(seen), older(seen[:, :8]), atol=1e-5)
 
 
 def test_sensitivity_widens_the_mask():

@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import vapoursynth as vs
+from numpy.typing import NDArray
 
 from vstape.film.sprockets.holes import find_holes, painted
 from vstape.film.sprockets.layout import Found, recognised
@@ -34,17 +35,19 @@ class Finder:
 
     def __call__(self, frame: vs.VideoFrame, number: int, mixture: bool = True) -> Found:
         with self.throttle.enter():
-            luma = Frame(frame).luma()
-            small = cv2.resize(luma, SIZE[::-1], interpolation=cv2.INTER_AREA)
-            logits = np.ascontiguousarray(self._run(number, small[None, None])[0, 0])
-            holes = find_holes(luma, logits, mixture)
-            layout = recognised(holes, *luma.shape)
-            if not layout and any(hole.plain for hole in holes):
-                # One sure hole makes a doubtful partner likely.
-                near = cv2.dilate((logits > 0).view(np.uint8), None, iterations=4)
-                holes = find_holes(luma, np.where(near, logits, logits + DOUBTFUL), mixture)
-                layout = recognised(holes, *luma.shape)
-            return Found(holes, layout)
+            return self.within(Frame(frame).luma(), number, mixture=mixture)
+
+    def within(self, luma: NDArray, number: int, gauge: str | None = None, mixture: bool = True) -> Found:
+        small = cv2.resize(luma, SIZE[::-1], interpolation=cv2.INTER_AREA)
+        logits, (height, width) = np.ascontiguousarray(self._run(number, small[None, None])[0, 0]), luma.shape
+        holes = find_holes(luma, logits, mixture)
+        layout = recognised(holes, height, width, None)
+        if not layout and (gauge or any(hole.plain for hole in holes)):
+            # One sure hole makes a doubtful partner likely, and so does being told that this is film.
+            near = cv2.dilate((logits > 0).view(np.uint8), None, iterations=4)
+            holes = find_holes(luma, np.where(near, logits, logits + DOUBTFUL), mixture)
+            layout = recognised(holes, height, width, None)
+        return Found(holes, recognised(holes, height, width, gauge) if gauge else layout)
 
 
 def marked(clip: vs.VideoNode, model: str | Path | None, device: str) -> vs.VideoNode:

@@ -20,6 +20,8 @@ class Scan(NamedTuple):
     holes: Tensor
     """How much of each pixel is hole."""
     gauge: str
+    picture: tuple[float, ...]
+    """The exposed picture's left, top, right and bottom, in pixels."""
 
 
 def _box(x: Tensor, y: Tensor, size: tuple[float, float], corner: float, pixel: float) -> Tensor:
@@ -97,15 +99,17 @@ def scan(
 
     light = rng.choice((1.0, rng.uniform(0.85, 1), rng.uniform(0.5, 1)))
     base = light * rng.choice((rng.uniform(0, 0.1), rng.uniform(0, 0.25), rng.uniform(0, 0.7), rng.uniform(0.8, 0.92)))
-    within = repeated(rng.gauss(0, rng.choice((0.02, 0.02, 0.06)) * gauge.pitch))
+    lower = rng.gauss(0, rng.choice((0.02, 0.02, 0.06)) * gauge.pitch)
+    within = repeated(lower)
     exposed = _fitted(picture, x / gauge.camera[0] * 2, within / gauge.camera[1] * 2)
     exposed = (exposed * rng.choice((1, 1, rng.uniform(0.15, 1), rng.uniform(1, 2)))).clamp(0, 1)
     exposed = (exposed + rng.choice((0, 0.15)) * rng.random()).clamp(max=rng.uniform(0.85, 0.98)) * light
     # Some cameras expose the film between the holes as well.
     spill = rng.choice((0, 0, 0, rng.uniform(0, 2.5)))
     gate = gauge.camera[0] + spill + rng.uniform(-0.1, 0.3), gauge.camera[1] + rng.uniform(-0.15, 0.15)
+    aside = spill / 2 + rng.gauss(0, 0.1)
     frame = _box(
-        x + spill / 2 + rng.gauss(0, 0.1),
+        x + aside,
         within,
         gate,
         rng.choice((0, rng.uniform(0.05, 0.5))),
@@ -157,7 +161,9 @@ def scan(
         spread = rows * rng.uniform(0.004, 0.012)
         luma += rng.uniform(0, 0.5) * (light - luma) * blur(blur(holes[None], spread), spread, -2)[0]
     luma += rng.choice((0, 1, 1)) * rng.scale(0.003, 0.03) * rng.texture(1, rows, columns, *[max(1, rows / 400)] * 2)[0]
-    return Scan(develop(luma.lerp(torch.tensor(light), holes), rng), holes, name)
+    middle, half = np.array([-aside - left, lower - top]), np.minimum(gate, (np.inf, gauge.pitch)) / 2
+    corners = np.array([middle - half, middle + half]) / (wide, pixel) + weave
+    return Scan(develop(luma.lerp(torch.tensor(light), holes), rng), holes, name, tuple(corners.ravel().tolist()))
 
 
 def develop(luma: Tensor, rng: RandomGenerator) -> Tensor:

@@ -1,16 +1,44 @@
 """The training task for the scratch detector."""
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from vstape.film.scratches.detection import REACH, observe
+from vstape.film.scratches.detection import GAIN, LONE, REACH, Observation, observe
+from vstape.film.scratches.flight import flying
+from vstape.film.scratches.motion import Picture
 from vstape.film.scratches.network import ScratchNet
 from vstape.simulate.filtering import compress
 from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.scenes import scene
-from vstape.simulate.wear import age, copied, wear, with_poles
+from vstape.simulate.wear import age, copied, transfer, wear, with_poles, woven
 from vstape.training.replay import Example, Replay
+
+FRAMES = 11
+VISIBLE, FRINGE, UNSEEN = 0.04, 0.015, 0.008
+"""Changes of luma: one that is damage, one that is the soft edge of damage nearby, and one that is nothing."""
+STRIKING = 0.07
+SMALLEST, MOST_FOLLOWED = 5, 30
+"""Following every striking patch would take longer than the rest of an example."""
+SOUND_WEIGHT, HARMLESS_WEIGHT = 1.2, 0.3
+
+
+def _labels(change: NDArray, seen: Observation) -> tuple[NDArray, NDArray]:
+    """Which pixels are damaged, and how much each counts. A change too small to see is neither right nor wrong."""
+    near = cv2.dilate((change > VISIBLE).view(np.uint8), None, iterations=2).view(bool)
+    damaged, sound = near & (change > FRINGE), change < UNSEEN
+    # Things in flight are spared afterwards. Were they costly here, dirt that looks like snow would be left.
+    striking = (abs(seen.planes[LONE]) > STRIKING * GAIN) & sound
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(striking.view(np.uint8))
+    areas = boxes[:, cv2.CC_STAT_AREA]
+    spared = flying(seen, labels, boxes, areas > max(SMALLEST, np.sort(areas)[-MOST_FOLLOWED:][0] - 1))[labels]
+    spared = cv2.dilate(spared.view(np.uint8), None, iterations=2)
+    # Marking a pixel beside damage costs little. Marking a detail that no other frame has loses it.
+    costs = np.where(spared | near, HARMLESS_WEIGHT, SOUND_WEIGHT * (1 + 2 * striking))
+    return damaged, np.where(damaged, (change * 10).clip(0.6, 3), costs * sound)
 
 
 class ScratchTask(Replay[ScratchNet]):
@@ -21,27 +49,29 @@ class ScratchTask(Replay[ScratchNet]):
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
         passages = self.passages
-        if rng.chance(0.4):
+        if rng.chance(0.25):
             passage = rng.choice(passages)
             passages = [with_poles(passage[rng.randrange(len(passage))][None, :, :512, :512], rng)]
-        frames = age(scene(passages, rng, 9, self.size, interlaced=False), rng)
-        clean = rng.chance(0.15)
-        worn, covered = wear(frames, rng, 0 if clean else rng.size(2, 20), 0 if clean else rng.scale(1, 30))
-        worn, frames = worn[:, :1], frames[:, :1]
+        frames = age(scene(passages, rng, FRAMES, self.size, interlaced=False, edits=0.12), rng)
+        clean = rng.chance(0.12)
+        scratches = 0 if clean or rng.chance(0.25) else rng.size(1, 12)
+        worn, _ = wear(frames, rng, scratches, 0 if clean else rng.scale(2, 36))
+        pair = np.stack([worn[:, 0], frames[:, 0]])
+        if rng.chance(0.55):
+            pair = copied(pair.reshape(-1, *self.size), rng).reshape(pair.shape)
         if rng.chance(0.4):
-            worn, frames = copied(torch.cat([worn, frames]), rng).chunk(2)
-        # What counts is how much a pixel was changed, and a change too small to see is neither right nor wrong.
-        change = (worn - frames)[:, 0].abs()
-        damaged = change > 0.03
-        weights = torch.where(damaged, (change * 8).clamp(0.8, 3), 1.5 * (change < 0.01) * ~covered)
-        lumas = compress(worn[:, 0], rng.scale(0.01, 0.06)) if rng.chance(0.3) else worn[:, 0]
-        repeats = rng.choice((0, 0, 0, 0.25, 0.6))
-        order = [number for number in range(len(lumas)) for _ in range(1 + rng.chance(repeats))]
-        reel = [lumas[number].clamp(0, 1).numpy() for number in order]
+            pair = woven(pair, rng)
+        lumas, truths = np.einsum("vf,kfyx->kvyx", transfer(FRAMES, rng), pair)
+        changes = abs(lumas - truths)
+        if rng.chance(0.4):
+            lumas = compress(torch.from_numpy(lumas), rng.scale(0.008, 0.06)).numpy()
+        reel = [Picture(luma.clip(0, 1)) for luma in lumas]
         examples: list[Example] = []
-        for at in rng.sample(range(len(reel)), 6):
-            seen = torch.from_numpy(observe(reel[at], reel[:at][::-1][:REACH], reel[at + 1 :][:REACH])).to(self.dtype)
-            parts = seen, damaged[order[at]], weights[order[at]].half()
+        # Most frames of a film have neighbours on both sides.
+        for at in [*rng.sample(range(2, len(reel) - 2), 5), rng.randrange(len(reel))]:
+            seen = observe(reel[max(at - REACH, 0) : at + REACH + 1], min(at, REACH))
+            damaged, weights = map(torch.from_numpy, _labels(changes[at], seen))
+            parts = torch.from_numpy(seen.planes).to(self.dtype), damaged, weights.half()
             examples += zip(*(part.split(self.strip, -1) for part in parts), strict=True)
         return examples
 

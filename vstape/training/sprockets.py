@@ -42,7 +42,7 @@ class SprocketTask(Replay[SprocketNet]):
         examples: list[Example] = []
         for i in range(4):
             if i:
-                luma, holes, _ = scan(picture, rng, SIZE, rng.choice([*GAUGES, "16mm", "9.5mm"]))
+                luma, holes, *_ = scan(picture, rng, SIZE, rng.choice([*GAUGES, "16mm", "9.5mm"]))
             flips = [axis for axis in (0, 1) if rng.chance(0.5)]
             examples.append((luma.flip(flips)[None].half(), holes.flip(flips)[None].half()))
         return examples

@@ -1,54 +1,84 @@
 """What the scratch detector is shown: a frame, and how it differs from those around it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.film.scratches import motion
+from vstape.film.scratches.motion import Picture, distinct
 from vstape.film.scratches.network import INPUTS
+from vstape.runtime.kernels import kernel
+from vstape.video.motion import BLOCK, HALF, QUARTER
+from vstape.video.planes import box, median_of_five
+from vstape.video.warping import warp
 
 REACH = 4
 """Frames looked at on each side."""
 GAIN = 5
-NEAR = slice(3, None, 3)
-"""The planes that hold the difference from the nearest frame on each side, with its motion followed."""
+LUMA, RIDGES, LONE, OUTLIER, SPREAD, SIGNIFICANCE = 0, 1, 10, 11, 12, 13
+"""Planes. `LONE` is what differs from both of the nearest frames, and `OUTLIER` from three of the nearest four."""
+UNMOVED, NEAR, FAR, SECOND = (2, 5), (3, 6), (4, 7), (8, 9)
+"""The planes that hold differences from the frames on each side. All but the first follow motion."""
+FLICKER_CELL, FLICKER_CELLS, FLICKER_SAMPLES = 2 * BLOCK, 5, 4
+"""Flicker is the median over so many cells each way, of the mean of so many samples each way."""
+DOUBT_RADIUS, LEAST_DOUBT, SIGNIFICANCE_GAIN = 3, 0.03, 3
 
 
-def _shrunk(luma: NDArray, factor: int) -> NDArray:
-    return cv2.resize(luma, [max(1, side // factor) for side in luma.shape[::-1]], interpolation=cv2.INTER_AREA)
+class Observation(NamedTuple):
+    planes: NDArray
+    """(`INPUTS`, height, width), `padded`."""
+    sides: int
+    """On how many sides the frame has others."""
 
 
-def _distinct(luma: NDArray, others: Sequence[NDArray]) -> list[NDArray]:
-    """Drop the repeats of a frame that a change of frame rate leaves, since they repeat its dirt too."""
-    own = _shrunk(luma, 2)
-    changes = [cv2.norm(_shrunk(other, 2), own, cv2.NORM_L2) for other in others[:3]]
-    first = next((i for i, change in enumerate(changes) if change > 0.3 * max(changes)), 0)
-    return list(others[first:])
+def _difference(own: Picture, other: Picture, luma: NDArray, out: NDArray) -> None:
+    """One picture less another's luma, without their flicker, which may be uneven."""
+    cv2.addWeighted(own.luma, GAIN, luma, -GAIN * own.level / other.level, 0, out)
+    cells = [-(-side // FLICKER_CELL) for side in out.shape[::-1]]
+    samples = cv2.resize(out, [FLICKER_SAMPLES * count for count in cells], interpolation=cv2.INTER_NEAREST)
+    flicker = cv2.medianBlur(cv2.resize(samples, cells, interpolation=cv2.INTER_AREA), FLICKER_CELLS)
+    cv2.subtract(out, cv2.resize(flicker, out.shape[::-1]), out)
 
 
-def _deflickered(difference: NDArray) -> NDArray:
-    level = cv2.medianBlur(_shrunk(np.ascontiguousarray(difference[::2, ::2]), 6), 5)
-    return difference - cv2.resize(level, difference.shape[::-1])
+@kernel
+def _compare(planes: NDArray) -> None:
+    """Fill in the planes that rank the differences, which a small network would be slow to learn."""
+    flat, zero = planes.reshape(len(planes), -1), np.float32(0)
+    a, b, c, d = flat[NEAR[0]], flat[NEAR[1]], flat[SECOND[0]], flat[SECOND[1]]
+    lone, outlier, spread, significance = flat[LONE], flat[OUTLIER], flat[SPREAD], flat[SIGNIFICANCE]
+    # A loop with one output is vectorised.
+    for i in range(len(a)):
+        lone[i] = max(min(a[i], b[i]), min(max(a[i], b[i]), zero))
+    for i in range(len(a)):
+        outlier[i] = median_of_five(a[i], b[i], c[i], d[i], zero)
+    for i in range(len(a)):
+        spread[i] = max(max(a[i], b[i]), max(c[i], d[i])) - min(min(a[i], b[i]), min(c[i], d[i]))
+    # Grain and failed motion make the neighbours differ from each other too. Dirt on this frame does not.
+    doubt = box(planes[SPREAD], DOUBT_RADIUS, DOUBT_RADIUS).ravel()
+    for i in range(len(a)):
+        significance[i] = (
+            np.float32(SIGNIFICANCE_GAIN) * outlier[i] / (doubt[i] + abs(outlier[i]) + np.float32(LEAST_DOUBT))
+        )
 
 
-def observe(luma: NDArray, before: Sequence[NDArray], after: Sequence[NDArray]) -> NDArray:
-    """(`INPUTS`, height, width), given the luma of up to `REACH` frames on each side, nearest first."""
-    planes = np.zeros((INPUTS, *luma.shape), np.float32)
-    planes[0], planes[1] = luma * 2 - 1, (luma - cv2.blur(luma, (9, 1))) * 2 * GAIN
-    sides = [side for side in (_distinct(luma, before), _distinct(luma, after)) if side]
-    if len(sides) == 1:
+def observe(reel: Sequence[Picture], at: int) -> Observation:
+    """For one position in a reel that goes up to `REACH` frames to each side of it."""
+    own, sides = reel[at], distinct(reel, at)
+    planes, count = (np.empty if sides else np.zeros)((INPUTS, *own.luma.shape), np.float32), len(sides)
+    planes[LUMA] = own.luma * 2 - 1
+    cv2.addWeighted(own.luma, 2 * GAIN, cv2.blur(own.luma, (9, 1)), -2 * GAIN, 0, planes[RIDGES])
+    if count == 1:
         # At an end of the clip, the next frame but one stands in for the missing side.
         sides.append(sides[0][1:] or sides[0])
-    target, level = motion.steadied(luma), max(float(luma.mean()), 0) + 0.05
+    moved = np.empty_like(own.luma)
     for i, side in enumerate(sides):
         # Dirt differs from the near frames. A lasting scratch stays put while the picture moves on in the far ones.
-        near, far = (other * np.float32(level / (max(float(other.mean()), 0) + 0.05)) for other in (side[0], side[-1]))
-        followed = [
-            motion.moved(other, motion.positions(target, motion.steadied(other), luma.shape), smoothly=False)
-            for other in (near, far)
-        ]
-        for j, other in enumerate([near, *followed]):
-            planes[2 + 3 * i + j] = _deflickered(luma - other) * GAIN
-    return planes
+        near, second, far = (reel[other] for other in (side[0], side[:2][-1], side[-1]))
+        _difference(own, near, near.luma, planes[UNMOVED[i]])
+        for other, plane, finest in ((near, NEAR, HALF), (second, SECOND, QUARTER), (far, FAR, QUARTER)):
+            warp(other.luma, own.flow_to(other, finest), moved)
+            _difference(own, other, moved, planes[plane[i]])
+    _compare(planes)
+    return Observation(planes, count)

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from vstape.runtime.weights import Network
 
-INPUTS = 8
-MULTIPLE = 8
+INPUTS = 14
 PRIOR = -4
 """The logit of an untrained network: damage is rare."""
 
@@ -18,6 +17,7 @@ PRIOR = -4
 class ScratchConfig:
     fine: int = 24
     coarse: int = 48
+    inputs: int = INPUTS
 
 
 def _tall_mean(x: Tensor, rows: int) -> Tensor:
@@ -30,7 +30,7 @@ class ScratchNet(Network):
     def __init__(self, config: ScratchConfig) -> None:
         super().__init__(config)
         fine, coarse = config.fine, config.coarse
-        self.read = nn.Conv2d(INPUTS, fine, 4, 2, 1)
+        self.read = nn.Conv2d(config.inputs, fine, 4, 2, 1)
         self.encode = nn.Conv2d(fine, fine, 3, padding=1)
         self.column = nn.Sequential(
             nn.Conv2d(fine, fine, (4, 1), (4, 1)), nn.ReLU(), nn.Conv2d(fine, fine, (5, 3), padding=(2, 1))
@@ -42,9 +42,16 @@ class ScratchNet(Network):
         self.decode = nn.Conv2d(fine, fine, 3, padding=1)
         self.write = nn.Conv2d(fine, 4, 3, padding=1)
 
+    @classmethod
+    def migrate(cls, version: int, config: dict[str, int], tensors: dict[str, Tensor]) -> None:
+        """An older detector was shown fewer planes. The rest start with no effect."""
+        read = tensors["read.weight"]
+        tensors["read.weight"] = F.pad(read, (0, 0, 0, 0, 0, max(INPUTS - read.shape[1], 0)))
+        config["inputs"] = INPUTS
+
     def forward(self, planes: Tensor) -> Tensor:
         """(n, `INPUTS`, h, w) to the logits that each pixel is damaged, (n, 1, h, w)."""
-        read = self.read(planes.to(self.read.weight.dtype, memory_format=torch.channels_last)).relu_()
+        read = self.read(planes.to(self.read.weight.dtype)).relu_()
         fine = self.encode(read).add_(read).relu_()
         # A faint scratch shows only when added up along its length, so this branch shrinks the height alone.
         column = self.column(fine).relu_()

@@ -4,44 +4,61 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-FASTEST = 56
-"""Pixels a frame."""
-LARGEST = 32
+from vstape.film.scratches.detection import LONE, NEAR, Observation
+from vstape.film.scratches.flight import LARGEST, flying
+
+SURER, SURER_WITH_SIZE, SMALL = 0.6, 0.5, 10
+"""How far a patch's mean logit must be above the bar, and how much more for each e-fold of its area over `SMALL`."""
+SURER_AT_ENDS = 1.0
+RIM_WEIGHT = 0.05
+FLURRY, FLURRY_SHARE = 4, 0.35
+"""So many of a frame's light or dark spots must be in flight, and this share of them, for all to be spared."""
+SLENDER = 4
+"""A patch this many times as tall as it is thick is a scratch, which needs no other frame to tell it."""
+AROUND = 6
+UNREST, USUAL_UNREST = 0.3, 2.5
+"""Motion has failed if the change around a patch is over this share of its own, and this many times the frame's."""
 
 
-def _likeness(patch: NDArray, difference: NDArray, left: int, top: int) -> NDArray:
-    """For each displacement, how well another frame holds what this one has at the patch: 1 at best."""
-    around = difference[top : top + len(patch) + 2 * FASTEST, left : left + patch.shape[1] + 2 * FASTEST]
-    # Against another background the same spot may stand out more.
-    peak = np.abs(patch).max()
-    return 1 - cv2.matchTemplate(around.clip(-peak, peak), -patch, cv2.TM_SQDIFF) / (np.square(patch).sum() + 1e-6)
+def _unsettled(seen: Observation, labels: NDArray, label: int, box: list[int], usual: list[float]) -> bool:
+    """Whether the picture around a patch changes too, as it does around a waving hand and not around dirt."""
+    left, top, width, height, size = box
+    if size <= SMALL or height * height > SLENDER * size:
+        return False
+    area = tuple(slice(max(at - AROUND, 0), at + side + AROUND) for at, side in ((top, height), (left, width)))
+    inside, outside = ((labels[area] == each).view(np.uint8) for each in (label, 0))
+    for plane, level in zip(NEAR, usual, strict=True):
+        squares = np.square(seen.planes[plane][area])
+        own, around = (cv2.mean(squares, mask)[0] ** 0.5 for mask in (inside, outside))
+        if around <= max(UNREST * own, USUAL_UNREST * level):
+            return False
+    return True
 
 
-def _flies(patch: NDArray, sides: list[NDArray], left: int, top: int) -> bool:
-    """Whether a spot was somewhere a frame ago, and is as far on the other side a frame later, like a ball."""
-    first, *others = (_likeness(patch, side, left, top) for side in sides)
-    for other in others:
-        first = np.minimum(first, cv2.dilate(other[::-1, ::-1], np.ones((7, 7), np.uint8)))
-    return bool(first.max() > (0.35 if others else 0.6))
-
-
-def accepted(logits: NDArray, bar: float, differences: list[NDArray]) -> NDArray:
-    """The patches of plausible pixels that are likely enough as a whole, less small moving objects.
+def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
+    """The patches of plausible pixels that are likely enough as a whole, less things that move.
 
     Taking a patch whole leaves no faint rim to be copied into the repair. Taking a large one wrongly does more harm.
-
-    Args:
-        differences: The frame minus each motion-compensated neighbour.
     """
     plausible = logits > bar
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(plausible.view(np.uint8))
-    areas, totals = (np.bincount(labels[plausible], values, count) for values in (None, logits[plausible]))
-    taken = totals > areas * (bar + 0.6 + 0.5 * np.log(np.maximum(areas / 10, 1)))
-    sides = [np.pad(difference, FASTEST + 2) for difference in differences]
-    for label in np.flatnonzero(taken & (areas >= 10) & (boxes[:, 2:4].max(1) <= LARGEST)) if sides else ():
-        left, top, width, height = boxes[label, :4].tolist()
-        area = slice(top, top + height), slice(left, left + width)
-        # What differs from every neighbour is the spot itself.
-        patch = np.median([np.zeros((height, width), np.float32), *(side[area] for side in (differences * 2)[:2])], 0)
-        taken[label] = not _flies(np.pad(patch * (labels[area] == label), 2), sides, left, top)
-    return taken[labels]
+    owners, lone = labels[plausible], seen.planes[LONE][plausible]
+    # A patch is judged mostly by the pixels that would change most, and not by its rim.
+    weights = abs(lone) + RIM_WEIGHT
+    areas, shares, totals, contrasts = (
+        np.bincount(owners, values, count) for values in (None, weights, weights * logits[plausible], lone)
+    )
+    needed = bar + SURER + SURER_WITH_SIZE * np.log(np.maximum(areas / SMALL, 1)) + SURER_AT_ENDS * (seen.sides == 1)
+    taken = totals > shares * needed
+    flies = flying(seen, labels, boxes, taken)
+    small = taken & (boxes[:, 2:4].max(1) <= LARGEST)
+    for alike in (small & (contrasts > 0), small & (contrasts < 0)):
+        # In a snowfall, the flakes that could not be followed are no dirt either.
+        if flies[alike].sum() >= max(FLURRY, FLURRY_SHARE * alike.sum()):
+            flies |= alike
+    taken &= ~flies
+    usual = [float(np.median(abs(seen.planes[plane, ::AROUND, ::AROUND]))) for plane in NEAR]
+    for label in np.flatnonzero(taken).tolist():
+        taken[label] = not _unsettled(seen, labels, label, boxes[label].tolist(), usual)
+    plausible[plausible] = taken[owners]
+    return plausible

@@ -140,13 +140,13 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
             frames[0, :, ys[i], xs[i]] = totals[i] / shares[i] if heading == 3 else guess[i]
 
 
-def fill(picture: NDArray, marked: NDArray, supports: list[tuple[NDArray, NDArray]]) -> NDArray:
-    """Predict the marked pixels of a (3, height, width) picture, which must hold a first guess at them.
+def fill(picture: list[NDArray], marked: NDArray, supports: list[tuple[NDArray, NDArray]]) -> NDArray:
+    """Predict the marked pixels of a picture's three planes, which must hold a first guess at them.
 
     Args:
         supports: Up to two other frames, moved onto this one, each with the mask of what must not be read in it.
     """
-    _, height, width = picture.shape
+    height, width = marked.shape
     frames = np.zeros((3, 3, height + 2 * MARGIN, width + 2 * MARGIN), np.float32)
     usable = np.zeros(frames.shape[2:], np.uint8)
     inner = slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 BINS = 128
+CLEAR_RANGE, CLEAR_SHARE = 0.06, 0.1
+"""Clear film is within this of the holes' level, and takes up at least this share of a scan."""
 
 
 class Hole(NamedTuple):
@@ -115,6 +117,15 @@ def find_holes(luma: NDArray, logits: NDArray, mixture: bool = True) -> list[Hol
         if hole := _hole(_sharpened(patch, field, max(tall, wide)) if mixture else field, patch, (rows, columns)):
             holes.append(hole)
     return holes
+
+
+def stretched(luma: NDArray) -> NDArray:
+    """If the film is clear, only its lightest levels, in which the holes stand out as on any other film."""
+    soft = cv2.GaussianBlur(luma, None, 1)
+    darkest, lightest = np.quantile(soft, (0.005, 0.995)).tolist()
+    # The darkest, in an inverted negative.
+    depths = min(lightest - soft, soft - darkest, key=lambda depth: -np.mean(depth < CLEAR_RANGE))
+    return 1 - depths / (depths.clip(0) + CLEAR_RANGE / 2) if np.mean(depths < CLEAR_RANGE) > CLEAR_SHARE else luma
 
 
 def painted(holes: list[Hole], shape: tuple[int, int]) -> NDArray:

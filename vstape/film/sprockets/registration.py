@@ -1,8 +1,6 @@
 """Measuring how far each frame of a scan lies from the film's usual place."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,20 +8,26 @@ from numpy.typing import NDArray
 
 from vstape.film.sprockets.holes import Hole
 from vstape.film.sprockets.layout import Found, Layout, classify
-from vstape.film.sprockets.tracking import Tracker
+from vstape.film.sprockets.tracking import Reader, Tracker, usual
+
+FEWEST = 0.25
+"""The share of the samples that must agree on a gauge."""
+SAME_HOLE = 0.1
+"""A share of the scan's height."""
 
 
 class Template(NamedTuple):
     """Where a scan's holes usually are."""
 
     layout: Layout
+    boxes: NDArray
     tracker: Tracker
     usual: NDArray
     """The tracker's offset for a frame in the usual place."""
 
-    def offset(self, luma: NDArray) -> NDArray:
+    def offset(self, read: Reader) -> NDArray:
         """How far right and down a frame lies, with NaN for an axis on which its holes do not tell."""
-        return self.tracker.offset(luma) - self.usual
+        return self.tracker.offset(read) - self.usual
 
 
 def _matched(boxes: NDArray, holes: list[Hole], height: int) -> NDArray:
@@ -31,34 +35,45 @@ def _matched(boxes: NDArray, holes: list[Hole], height: int) -> NDArray:
     edges = np.full_like(boxes, np.nan)
     for hole in holes:
         distances = abs(boxes - hole.box).max(1)
-        if distances.min() < 0.1 * height:
+        if distances.min() < SAME_HOLE * height:
             edges[distances.argmin()] = hole.edges
     return edges
 
 
-def survey(samples: dict[int, Found], luma: Callable[[int], NDArray], height: int, width: int) -> Template | None:
-    """The template for a scan, given the holes in frames from all through it. None if too few have a gauge."""
-    found = [(number, *sample.recognised) for number, sample in samples.items() if sample.recognised]
-    for gauge, count in Counter(layout.gauge for _, layout, _ in found).most_common(1):
-        if 4 * count < len(samples):
-            break
-        found = [sample for sample in found if sample[1].gauge == gauge]
-        windows = np.array([layout.window for _, layout, _ in found])
-        typical, layout, holes = found[abs(windows - np.median(windows, 0)).sum(1).argmin()]
-        tracker, boxes = Tracker(luma(typical), holes), np.array([hole.box for hole in holes])
-        offsets = np.array([tracker.offset(luma(number)) for number, _, _ in found])
-        seen = np.array([_matched(boxes, holes, height) for _, _, holes in found]) - np.tile(offsets, 2)[:, None]
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            # Edges that the border cuts are NaN in every sample.
-            usual = np.nan_to_num(np.nanmedian(offsets, 0))
-            edges = np.nanmedian(seen, 0) + np.tile(usual, 2)
-        return Template(classify(np.where(np.isnan(edges), boxes, edges), height, width) or layout, tracker, usual)
-    return None
+def _polarity(luma: NDArray, holes: list[Hole]) -> int:
+    inside = np.concatenate([luma[hole.area][hole.pixels] for hole in holes])
+    return 1 if np.median(inside) > luma.mean() else -1
 
 
-def followed(offsets: NDArray, position: int) -> NDArray:
-    """The offset at a position in a run of (n, 2), taken from its neighbours where it is NaN."""
-    known = [np.flatnonzero(~np.isnan(axis)) for axis in offsets.T]
+def survey(lumas: list[NDArray], samples: list[Found], gauge: str | None) -> Template | None:
+    """The template for a scan, given frames from all through it and their holes. None if too few have a gauge."""
+    (height, width), pairs = lumas[0].shape, zip(lumas, samples, strict=True)
+    found = [(luma, *sample.recognised) for luma, sample in pairs if sample.recognised]
+    [(verdict, count)] = Counter(layout.gauge for _, layout, _ in found).most_common(1) or [("", 0)]
+    if count < (1 if gauge else FEWEST * len(samples)):
+        return None
+    found = [sample for sample in found if sample[1].gauge == verdict]
+    windows = np.array([layout.window for _, layout, _ in found])
+    typical, layout, holes = found[abs(windows - np.median(windows, 0)).sum(1).argmin()]
+    polarity, boxes = _polarity(typical, holes), np.array([hole.box for hole in holes])
+    readers: list[Reader] = [luma.__getitem__ for luma, _, _ in found]
+
+    # One frame's holes may be torn, so they serve only to bring the others together.
+    offsets = np.array(list(map(Tracker(boxes, polarity, height, width).offset, readers)))
+    seen = np.array([_matched(boxes, holes, height) for _, _, holes in found])
+    edges = usual(seen - np.tile(offsets - usual(offsets), 2)[:, None])
+    boxes = np.where(np.isnan(edges), boxes, edges).clip(0, [width, height] * 2)
+    tracker = Tracker(boxes, polarity, height, width)
+    tracker.calibrate(readers)
+    middle = np.nan_to_num(usual(np.array(list(map(tracker.offset, readers)))))
+    return Template(classify(boxes, height, width, gauge) or layout, boxes + np.tile(middle, 2), tracker, middle)
+
+
+def followed(offsets: dict[int, NDArray], number: int) -> NDArray:
+    """A frame's offset, given those of some frames. Where it is NaN, it comes from the nearest on each side."""
+    numbers = np.array(sorted(offsets))
+    axes = np.array([offsets[other] for other in numbers]).T
+    known = ~np.isnan(axes)
     return np.array(
-        [np.interp(position, at, axis[at]) if len(at) else 0 for at, axis in zip(known, offsets.T, strict=True)]
+        [np.interp(number, numbers[at], axis[at]) if at.any() else 0 for at, axis in zip(known, axes, strict=True)]
     )

@@ -1,0 +1,109 @@
+"""Telling a small moving thing, such as a ball or a snowflake, from dirt: it can be followed through other frames."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.film.scratches.detection import LONE, NEAR, SECOND, Observation
+from vstape.runtime.kernels import inlined, kernel
+
+FASTEST = 56
+"""Pixels a frame."""
+LARGEST = 40
+RIM, SAMPLES_ACROSS = 2, 12
+"""A spot is compared with this much of its surroundings, at no more than so many places each way."""
+SWERVE = 3
+"""Pixels that it may stray from a straight line, for each frame."""
+ALIKE, SAME = 0.3, 0.5
+"""Likeness enough in three other frames, and in two."""
+
+type Spot = tuple[NDArray, NDArray, NDArray, int]
+"""The rows, columns and contrasts of some pixels, and which has the most contrast."""
+
+
+@kernel
+def _spot(lone: NDArray, labels: NDArray, label: int, box: NDArray) -> Spot:
+    left, top, right, bottom = box[0] - RIM, box[1] - RIM, box[0] + box[2] + RIM, box[1] + box[3] + RIM
+    down, across = -((top - bottom) // SAMPLES_ACROSS), -((left - right) // SAMPLES_ACROSS)
+    ys, xs = np.empty(SAMPLES_ACROSS**2, np.int64), np.empty(SAMPLES_ACROSS**2, np.int64)
+    values, count, peak = np.empty(SAMPLES_ACROSS**2, np.float32), 0, 0
+    for y in range(max(top, 0), min(bottom, lone.shape[0]), down):
+        for x in range(max(left, 0), min(right, lone.shape[1]), across):
+            ys[count], xs[count], values[count] = y, x, lone[y, x] if labels[y, x] == label else 0
+            peak = count if abs(values[count]) > abs(values[peak]) else peak
+            count += 1
+    return ys[:count], xs[:count], values[:count], peak
+
+
+@inlined
+def _stands_out(spot: Spot, difference: NDArray, down: int, across: int) -> bool:
+    """A quick test, at the spot's peak alone."""
+    ys, xs, values, peak = spot
+    y, x = ys[peak] + down, xs[peak] + across
+    inside = 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]
+    return inside and -difference[y, x] * values[peak] > ALIKE * values[peak] ** 2
+
+
+@kernel
+def _likeness(spot: Spot, difference: NDArray, down: int, across: int) -> float:
+    """How well another frame holds the spot at a displacement: 1 at best."""
+    ys, xs, values, peak = spot
+    most, error, energy = abs(values[peak]), 0.0, 1e-6
+    for i in range(len(ys)):
+        y, x = ys[i] + down, xs[i] + across
+        if 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]:
+            # Against another background the same spot may stand out more.
+            error += (min(max(-difference[y, x], -most), most) - values[i]) ** 2
+            energy += values[i] ** 2
+    return 1 - error / energy
+
+
+@kernel
+def _likeness_after(spot: Spot, difference: NDArray, down: int, across: int, frames: int) -> float:
+    """The best likeness about where a velocity would take the spot in so many frames."""
+    best, reach = 0.0, SWERVE * abs(frames)
+    for y in range(frames * down - reach, frames * down + reach + 1):
+        for x in range(frames * across - reach, frames * across + reach + 1):
+            if _stands_out(spot, difference, y, x):
+                best = max(best, _likeness(spot, difference, y, x))
+    return best
+
+
+@kernel
+def _flies(spot: Spot, planes: NDArray, sides: int) -> bool:
+    ys, xs, values, peak = spot
+    height, width, y, x = planes.shape[1], planes.shape[2], ys[peak], xs[peak]
+    sign, least = np.float32(-1 if values[peak] > 0 else 1), np.float32(ALIKE * abs(values[peak]))
+    for side in range(sides):
+        near, left = planes[NEAR[side]], max(x - FASTEST, 0)
+        for row in range(max(y - FASTEST, 0), min(y + FASTEST + 1, height)):
+            line, hits = near[row, left : min(x + FASTEST + 1, width)], 0
+            for i in range(len(line)):
+                hits += line[i] * sign > least
+            for i in range(len(line) if hits else 0):
+                down, across = row - y, left + i - x
+                first = _likeness(spot, near, down, across) if line[i] * sign > least else 0.0
+                if first <= ALIKE:
+                    continue
+                onward = _likeness_after(spot, planes[SECOND[side]], down, across, 2)
+                if sides == 1:
+                    if onward > ALIKE or first > SAME:
+                        return True
+                    continue
+                back = _likeness_after(spot, planes[NEAR[1 - side]], down, across, -1)
+                if min(onward, back) > ALIKE or min(first, max(onward, back)) > SAME:
+                    return True
+    return False
+
+
+@kernel
+def _flying(planes: NDArray, sides: int, labels: NDArray, boxes: NDArray, asked: NDArray) -> NDArray:
+    flying = np.zeros(len(boxes), np.bool_)
+    for label in range(1, len(boxes)):
+        if asked[label] and max(boxes[label, 2], boxes[label, 3]) <= LARGEST:
+            flying[label] = _flies(_spot(planes[LONE], labels, label, boxes[label]), planes, sides)
+    return flying
+
+
+def flying(seen: Observation, labels: NDArray, boxes: NDArray, asked: NDArray) -> NDArray:
+    """Which of the `asked` among OpenCV's connected components are things in flight."""
+    return _flying(seen.planes, seen.sides, labels, boxes, asked)

@@ -10,9 +10,9 @@ from torch.optim import Optimizer
 from vstape.simulate.randomness import RandomGenerator
 from vstape.tape.fill.cells import Repair, assemble, packed
 from vstape.tape.fill.fusion import CHANNELS
-from vstape.tape.fill.mending import mended
+from vstape.tape.fill.mending import flows_across, mended
 from vstape.tape.fill.mosaic import mosaics
-from vstape.tape.fill.repair import lost_ends
+from vstape.tape.fill.repair import lost_ends, prepared
 from vstape.tape.inspect import features
 from vstape.tape.inspect.marks import accepted
 from vstape.tape.lite import Lite
@@ -32,6 +32,8 @@ LEAST_AREA = 100
 """Pixels added to a patch's holes, so that it counts for less if they are few."""
 INSPECTED = 0.4
 """The share of clips whose marks come from the inspector."""
+LASTING = 0.25
+"""The share of pictures whose neighbours are made to lack what they lack, so that only distant guides can help."""
 
 
 def _true_marks(straights: list[Straight], rng: RandomGenerator) -> list[NDArray]:
@@ -51,16 +53,12 @@ class FusionTask(Replay[Lite]):
         lean, marks = rng.choice((0, 0, 1, 2.5)), []
         for number, picture in enumerate(pictures):
             guides = [Guide(pictures[n], n - number) for n in clip.neighbours[number]]
-            seen = features.observe(
-                picture, guides, Compensated.of(picture, guides, picture.flows(guides, motion.HALF))
-            )
+            flows = picture.flows(guides, motion.HALF)
+            seen = features.observe(picture, guides, flows, Compensated.of(picture, guides, flows))
             with self.autocast():
                 [logits] = self.model.inspector(*(torch.from_numpy(part)[None].to(self.device) for part in seen))
-            marks.append(
-                accepted(logits.float().numpy(force=True) + lean, picture.luma, [], [guide.offset for guide in guides])[
-                    0
-                ]
-            )
+            offsets = [guide.offset for guide in guides]
+            marks.append(accepted(logits.float().numpy(force=True) + lean, picture.luma, [], offsets)[0])
         return marks
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
@@ -77,16 +75,18 @@ class FusionTask(Replay[Lite]):
                 continue
             far = [n for n in (number - rng.randint(3, 6), number + rng.randint(3, 6)) if 0 <= n < len(pictures)]
             near = [Guide(whole[n], n - number, holes[n]) for n in clip.neighbours[number]]
-            spares = [Guide(whole[n], n - number, holes[n]) for n in far * rng.chance(0.5)]
+            if lasting := rng.chance(LASTING):
+                shared = {n: holes[n] | holes[number] for n in clip.neighbours[number]}
+                near = [Guide(mended(pictures[n], mask), n - number, mask) for n, mask in shared.items()]
+            spares = [Guide(whole[n], n - number, holes[n]) for n in far * (lasting or rng.chance(0.5))]
             spares += [Guide(pictures[n], n - number) for n in clip.references[number][: rng.choice((0, 0, 2, 2))]]
             neighbours, others = (
-                Compensated.of(pictures[number], guides, whole[number].flows(guides, motion.HALF))
+                Compensated.of(pictures[number], guides, flows_across(whole[number], marks[number], guides))
                 for guides in (near, spares * (len(near) == NEIGHBOURS))
             )
             mosaic, picture = rng.choice(parts), straight.picture
-            cells = torch.from_numpy(
-                assemble(Repair(picture, whole[number], holes[number], neighbours, others), mosaic)
-            )
+            repair = prepared(Repair(picture, whole[number], holes[number], neighbours, others))
+            cells = torch.from_numpy(assemble(repair, mosaic))
             planes = straight.luma, straight.chroma, picture.luma, picture.chroma
             wanted = torch.from_numpy(packed(*(np.ascontiguousarray(mosaic.cut(part)) for part in planes)))
             starts = [*range(0, cells.shape[2] - PATCH, PATCH), cells.shape[2] - PATCH]

@@ -4,6 +4,8 @@ import vapoursynth as vs
 from films import FILMS, film, scan
 from support import SHARED, error_of, luma, needs_shared, pan, props, same, to_clip
 
+LONG = pytest.mark.long
+
 
 def cut(result, middle, gate):
     """The share of a picture that the first frame loses on each side. Less than none shows what is around it."""
@@ -39,7 +41,7 @@ def test_holes_gauge_and_window(gauge, turn):
     ],
     ids=["low frame line", "matte", "wide gate", "thin frame line", "off centre"],
 )
-@pytest.mark.parametrize("base", [25, 226])
+@pytest.mark.parametrize("base", [25, pytest.param(226, marks=LONG)])
 def test_the_crop_follows_the_camera(gauge, gate, base):
     clip = scan(gauge, [(0, 0)] * 3, each=lambda n: {"shot": n}, gate=gate, base=base, grain=2)
     cuts = cut(clip.tape.Overscan(), FILMS[gauge][1], np.reshape(gate, (2, 2)))
@@ -96,7 +98,7 @@ TROUBLES = {
 }
 
 
-@pytest.mark.parametrize("gauge", FILMS)
+@pytest.mark.parametrize("gauge", ["super8", *(pytest.param(name, marks=LONG) for name in ("16mm", "8mm", "9.5mm"))])
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_registration_holds(gauge, trouble):
     weaves = np.random.default_rng(0).uniform(-4, 4, (7, 2))
@@ -107,7 +109,7 @@ def test_registration_holds(gauge, trouble):
 
 
 def test_long_leader_with_no_holes_stays_where_the_film_begins_and_ends():
-    film_clip = scan("super8", [(-4, 3)] * 4 + [(0, 0)] * 4 + [(5, -2)] * 4).std.SelectEvery(1, [0] * 3)
+    film_clip = vs.core.std.Splice([scan("super8", [weave]) * 12 for weave in ((-4, 3), (0, 0), (5, -2))])
     leader = film_clip.std.BlankClip(length=16, color=235)
     corners = np.array(props((leader + film_clip + leader).tape.Overscan(), "TapeCrop"))[:, :2]
     assert np.abs(corners[:16] - corners[16]).max() < 0.1

@@ -13,6 +13,8 @@ SURER_AT_ENDS = 1.0
 RIM_WEIGHT = 0.05
 FLURRY, FLURRY_SHARE = 4, 0.35
 """So many of a frame's light or dark spots must be in flight, and this share of them, for all to be spared."""
+STEEP, PLAIN, UNCHANGED = 3, 0.5, 0.1
+"""Sharp damage ends where the logit falls this far in a pixel, and the difference from the first to the second."""
 SLENDER = 4
 """A patch this many times as tall as it is thick is a scratch, which needs no other frame to tell it."""
 AROUND = 6
@@ -33,6 +35,13 @@ def _unsettled(seen: Observation, labels: NDArray, label: int, box: list[int], u
         if around <= max(UNREST * own, USUAL_UNREST * level):
             return False
     return True
+
+
+def _spill(logits: NDArray, seen: Observation) -> NDArray:
+    """The pixels beside sharp damage that other frames show to be sound."""
+    contrast = abs(seen.planes[LONE])
+    beside = (cv2.dilate(logits, None) > logits + STEEP) & (cv2.dilate(contrast, None) > PLAIN)
+    return beside & (contrast < UNCHANGED)
 
 
 def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
@@ -61,4 +70,4 @@ def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
     for label in np.flatnonzero(taken).tolist():
         taken[label] = not _unsettled(seen, labels, label, boxes[label].tolist(), usual)
     plausible[plausible] = taken[owners]
-    return plausible
+    return plausible & ~_spill(logits, seen)

@@ -140,7 +140,7 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
             frames[0, :, ys[i], xs[i]] = totals[i] / shares[i] if heading == 3 else guess[i]
 
 
-def fill(picture: list[NDArray], marked: NDArray, supports: list[tuple[NDArray, NDArray]]) -> NDArray:
+def fill(picture: list[NDArray], marked: NDArray, supports: list[tuple[list[NDArray], NDArray]]) -> NDArray:
     """Predict the marked pixels of a picture's three planes, which must hold a first guess at them.
 
     Args:

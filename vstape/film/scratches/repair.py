@@ -27,12 +27,12 @@ class Marked(Picture):
         self.area = slice(mask.shape[0]), slice(mask.shape[1])
 
 
-def _moved_onto(own: Marked, other: Marked) -> tuple[NDArray, NDArray]:
+def _moved_onto(own: Marked, other: Marked) -> tuple[list[NDArray], NDArray]:
     flow, planes, mask = own.flow_to(other, HALF), np.empty((3, *own.mask.shape), np.float32), np.zeros_like(own.mask)
     for plane, out in zip(other.planes, planes, strict=True):
         warp(plane, flow, out)
     warp_mask(other.mask, flow, mask)
-    return planes[:, *own.area], mask[own.area]
+    return list(planes[:, *own.area]), mask[own.area]
 
 
 def repair(reel: Sequence[Marked], at: int) -> NDArray:

@@ -32,6 +32,7 @@ UNSEEN = 0.2
 """The score of a side with no visible edge."""
 LEAST_INSET, MOST_INSET, GUESS_INSET, HOLE_INSET = 2, 4.5, 6, 3
 NEARLY_ALL = 0.93
+OUTWARD = np.array([-1, -1, 1, 1])
 FOOT = 0.4
 """An edge ends where its slope falls to this share of its peak."""
 LEAST_PICTURE = 0.015
@@ -93,7 +94,7 @@ def _chosen(sides: list[Side], longest: float | None) -> list[tuple[int, bool]]:
     def merit(pair: tuple[int | None, ...]) -> float:
         first, second = (None if line is None else line - BEYOND for line in pair)
         if first is None or second is None:
-            centre, size = first or second or 0, 0.0
+            centre, size = float(first or second or 0), 0
         else:
             centre, size = (first - second) / 2, first + second
         if longest and LINES - size > longest:
@@ -207,11 +208,11 @@ def picture_window(lumas: list[NDArray], offsets: NDArray, layout: Layout, boxes
 
     origins, steps = np.tile(origin, 2), np.tile(step, 2)
     boxes, holes = (boxes - origins) / steps, np.zeros((whole, whole), np.uint8)
-    for left, top, right, bottom in (boxes + [-BAND, -BAND, BAND, BAND]).clip(0, whole).round().astype(int):
+    for left, top, right, bottom in (boxes + BAND * OUTWARD).clip(0, whole).round().astype(int):
         holes[top:bottom, left:right] = 1
     # Where the picture runs off the scan, leave room for the weave.
     room = np.concatenate([-offsets.min(0), offsets.max(0)]) / steps
-    bounds = (np.array([0, 0, width, height]) - origins) / steps + room.clip(0, MOST_INSET) * [1, 1, -1, -1]
+    bounds = (np.array([0, 0, width, height]) - origins) / steps - room.clip(0, MOST_INSET) * OUTWARD
     central = layout.gauge == "9.5mm"
     limits = _limits(boxes, np.full(2, whole / 2), bounds, central)
     bases, cuts = _margin(frames, holes, central), np.empty(4)

@@ -17,7 +17,7 @@ SEARCH = 0.12
 """How far the film may lie from where it was, as a share of the scan's height."""
 SHARP_HEIGHT = 600
 """Taller scans are softened in proportion, and the distances below grow with them."""
-RIM, ALONG, SLACK, AGREEMENT = 3, 7, 2, 0.8
+RIM, ALONG, SLACK, AGREEMENT = 3, 7, 2, 1.5
 """Pixels: ignored at the border, averaged along an edge, searched around it, and allowed between edges."""
 STRAY, STRAY_COST = 0.02, 0.1
 """How far from its box an edge may prove to be, as a share of the height, and the score that this takes."""
@@ -31,6 +31,8 @@ FAINTEST = 0.0015
 """The slope, a pixel, at which an edge counts half as much as the strongest."""
 DIM, DIM_DISCOUNT = 0.01, 0.4
 """An edge whose bright side is this much darker than the hole may be the picture's, and counts for less."""
+SHADE = 0.2
+"""A hole is within this share of the range of levels around it from the lightest."""
 CLEAR = 0.2
 """Clear film is within this of its holes' level."""
 FOUND = 0.35
@@ -75,7 +77,8 @@ class _Surroundings:
         self._luma, self._corner, self._softness = luma, corner, softness
         luma = cv2.GaussianBlur(luma, None, softness)
         near, along = 2 * round(softness) + 1, round(ALONG * softness)
-        depth = cv2.blur(luma, (along, along)).max() - cv2.dilate(luma, np.ones((near + 2, near + 2), np.uint8))
+        self._darkest, self._lightest, *_ = cv2.minMaxLoc(cv2.blur(luma, (along, along)))
+        depth = self._lightest - cv2.dilate(luma, np.ones((near + 2, near + 2), np.uint8))
         trust = 1 - DIM_DISCOUNT * (depth / np.float32(DIM) - 0.5).clip(0, 1)
         self._slopes, self._sums = [], []
         for turned, weight in ((luma, trust), (cv2.transpose(luma), cv2.transpose(trust))):
@@ -86,12 +89,20 @@ class _Surroundings:
             self._slopes.append(slopes)
             self._sums.append(cv2.integral(levelled))
 
+    def _inside(self, box: NDArray) -> tuple[list[int], float]:
+        """A box's place here, and the level within it."""
+        left, top, right, bottom = place = np.round(box - np.tile(self._corner, 2)).astype(int).tolist()
+        return place, float(np.median(self._luma[top : bottom + 1, left : right + 1]))
+
+    def lit(self, box: NDArray) -> bool:
+        """Whether a box is about as light as anything near it. Edges in the picture can outline one that is not."""
+        return self._lightest - self._inside(box)[1] < max(SHADE * (self._lightest - self._darkest), 2 * DIM)
+
     def cleared(self, box: NDArray) -> _Surroundings:
         """On clear film, the same without the picture, whose edge would swamp that of the hole in a box."""
-        left, top, right, bottom = np.round(box - np.tile(self._corner, 2)).astype(int).tolist()
+        (left, top, right, bottom), level = self._inside(box)
         ring, width = np.zeros(self._luma.shape, np.uint8), round(SLACK * self._softness)
         cv2.rectangle(ring, (left - 2 * width, top - 2 * width), (right + 2 * width, bottom + 2 * width), 1, width)
-        level = np.median(self._luma[top : bottom + 1, left : right + 1])
         depth = max(level - np.median(self._luma[ring.view(bool)]), DIM)
         if depth > CLEAR:
             return self
@@ -202,9 +213,11 @@ class Tracker:
             return found
         match, holes = self._match(read), np.array([edge.hole for edge in self._edges])
         nearby = match.profiles[:, self._stray - self._slack : self._stray + self._slack + 1]
+        boxes = self._boxes + np.tile(match.offset, 2)
+        lit = [around.lit(box) for around, box in zip(match.around, boxes, strict=True)]
         for i, edge in enumerate(self._edges):
             outline = np.average(nearby.max(1), weights=self._lengths * (holes == edge.hole))
-            if outline <= FOUND or match.doubtful[edge.axis]:
+            if outline <= FOUND or not lit[edge.hole] or match.doubtful[edge.axis]:
                 continue
             if self._short[i] and match.profiles[i].max() > FOUND:
                 found[:, i] = match.around[edge.hole].centre(edge, match.offset, self._stray)

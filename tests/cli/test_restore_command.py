@@ -23,9 +23,10 @@ def restored(tape):
     return pictures(tape.with_name("restored.mkv"))
 
 
-def test_help_does_not_import_torch():
-    script = "import sys; from vstape.cli.main import parser; parser().format_help(); sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_a_job_with_no_network_does_not_import_torch(tape, tmp_path):
+    script = "import sys; from vstape.cli.main import run; sys.exit(run() or 'torch' in sys.modules)"
+    words = "restore", tape, tmp_path / "a.mkv", "--no-tape"
+    assert subprocess.run([sys.executable, "-c", script, *words]).returncode == 0
 
 
 def test_the_command_gives_the_filters_frames(tape, restored):
@@ -163,7 +164,9 @@ def test_refusals_leave_everything_as_it_was(tape, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "stop", [signal.SIGTERM, *[signal.SIGINT] * (sys.platform != "win32")], ids=lambda stop: stop.name
+    "stop",
+    [signal.SIGTERM, *[pytest.param(signal.SIGINT, marks=pytest.mark.long)] * (sys.platform != "win32")],
+    ids=lambda stop: stop.name,
 )
 def test_a_killed_run_resumes_to_the_same_frames(tape, restored, tmp_path, monkeypatch, stop):
     output = tmp_path / "out.mkv"

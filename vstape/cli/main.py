@@ -9,7 +9,7 @@ import vapoursynth as vs
 
 from vstape import api
 from vstape.cli.interrupt import stop_on_interrupt
-from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, rate, whole
+from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, edges, quality, rate, whole
 from vstape.errors import TapeError, one_line
 from vstape.render import console
 from vstape.render.presets import FIELD_ORDERS, PRESETS
@@ -28,6 +28,10 @@ def _restore(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep-format", action="store_true", help="in MP4, keep the pixel format and sound; fewer players will play it"
     )
+    parser.add_argument("--deinterlace", action="store_true", help="make a progressive copy for viewing")
+    parser.add_argument("--crop", type=edges, help="LEFT,RIGHT,TOP,BOTTOM in pixels, or auto for the blanking")
+    parser.add_argument("--crf", type=quality, help="for x264 and x265, from 1 to 51; higher is smaller and worse")
+    parser.add_argument("--record", action="store_true", help="also write OUTPUT.json, with checksums and figures")
     parser.add_argument("--start", type=whole, default=0, help="the first frame, counting from 0")
     parser.add_argument("--end", type=whole, help="the last frame")
     parser.add_argument("--scratches", action="store_true", help="also remove film scratches and dirt")
@@ -47,7 +51,9 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
 
 
 def _report(parser: argparse.ArgumentParser) -> None:
-    _analyze(parser)
+    _source(parser, ", or a folder of captures")
+    add_filter_options(parser, api.analyze, (*ANALYSIS, "device"))
+    parser.add_argument("--quick", action="store_true", help="measure only samples from all through each capture")
     parser.add_argument("output", type=Path, nargs="?", help="the page (default: NAME.report.html in this folder)")
     add_filter_options(parser, api.restore, ("model",))
 
@@ -100,7 +106,7 @@ def _cache(parser: argparse.ArgumentParser) -> None:
 COMMANDS = {
     "restore": (_restore, "restore a capture, a script's output or a whole folder"),
     "analyze": (_analyze, "analyse a whole capture ahead, and store its index"),
-    "report": (_report, "write an HTML page and a CSV file about a capture's damage"),
+    "report": (_report, "write an HTML page and a CSV file about the damage in a capture or a folder"),
     "demo": (_demo, "damage a built-in clip, restore it, and write a before-and-after"),
     "degrade": (_degrade, "add simulated tape damage to a clean clip"),
     "train": (_train, "train or fine-tune a model"),

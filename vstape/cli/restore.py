@@ -2,20 +2,19 @@
 
 import sys
 from argparse import Namespace
-from collections import Counter
-from contextlib import closing, suppress
 from pathlib import Path
 
 from vstape.cli.options import ANALYSIS, RESTORATION, picked
-from vstape.errors import TapeError, one_line
+from vstape.errors import TapeError
+from vstape.render.batch import each_capture, failure
 from vstape.render.chunks import Settings, render
 from vstape.render.folder import restore_once
 from vstape.render.jobs import Recipe
 from vstape.render.presets import PRESETS, codec_for
-from vstape.render.process import Process
-from vstape.render.reading.script import named_in
 from vstape.render.shelf import shelf
 from vstape.render.source import is_script
+from vstape.render.viewing.crop import Crop
+from vstape.render.viewing.view import AUTO
 
 
 def _absolute(name: str) -> str:
@@ -33,9 +32,14 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
         analysis["scorer"] = f"{architecture}/{_absolute(weights)}"
     # With several devices, each worker takes one. A cluster's need not exist here.
     device = restoration.pop("device").split(",")[0].strip()
+    codec = codec_for(output, arguments.codec)
+    if arguments.crf and "crf" not in PRESETS[codec].options:
+        raise TapeError(f"--crf does not apply to {codec}; leave it out, or add --codec x264")
+    if arguments.overscan and arguments.crop == AUTO:
+        raise TapeError("--overscan leaves no blanking for --crop auto; leave that out, or give four numbers")
     return Recipe(
         str(source.absolute()),
-        codec_for(output, arguments.codec),
+        codec,
         None if arguments.no_tape else restoration,
         analysis,
         "cpu" if arguments.scheduler else device,
@@ -45,39 +49,40 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
         rate=arguments.fps,
         field_order=arguments.field_order,
         playable=output.suffix.lower() == ".mp4" and not arguments.keep_format,
+        deinterlace=arguments.deinterlace,
+        crop=Crop(*arguments.crop) if isinstance(arguments.crop, tuple) else arguments.crop,
+        crf=arguments.crf,
     )
 
 
 def _folder(arguments: Namespace, settings: Settings) -> int:
-    results, unreadable = shelf(arguments.input, arguments.output, PRESETS[arguments.codec or "ffv1"].suffixes[0])
-    failures = [f"failed: {path}: cannot read it ({error.strerror})" for path, error in unreadable.items()]
-    protected, made = set(results), Counter[bool]()
-    for script in filter(is_script, results):
-        with suppress(OSError):
-            protected |= named_in(script, script.read_bytes())
-    # A crash then costs one file, and no script sees what another imported.
-    with closing(Process()) as process:
-        # Scripts go first, to tell what they read before anything is replaced.
-        for source in sorted(results, key=lambda source: not is_script(source)):
-            output = results[source]
-            try:
-                job = _recipe(arguments, source, output), output, arguments.overwrite, settings, protected
-                made[process.call(restore_once, *job, listen=protected.update)] += 1
-            except TapeError as error:
-                failures.append(f"failed: {source}: {one_line(error)}")
-                print(failures[-1], file=sys.stderr)
-            if is_script(source) or (arguments.mask and is_script(arguments.mask)):
-                process.close()
-    print(*failures, f"{made[True]} restored, {made[False]} already there, {len(failures)} failed", sep="\n")
+    codec = arguments.codec or ("x264" if arguments.deinterlace or arguments.crf else "ffv1")
+    found = shelf(arguments.input, arguments.output, PRESETS[codec].suffixes[0])
+    results, failures, _ = each_capture(
+        found,
+        restore_once,
+        lambda source, output: (_recipe(arguments, source, output), output, arguments.overwrite, settings),
+        scripted=bool(arguments.mask and is_script(arguments.mask)),
+    )
+    made = sum(results.values())
+    summary = f"{made} restored, {len(results) - made} already there, {len(failures)} failed"
+    print(*(failure(*each) for each in failures.items()), summary, sep="\n")
     return int(bool(failures))
 
 
 def run(arguments: Namespace) -> int:
     devices = [name.strip() for name in arguments.device.split(",")]
     settings = Settings(
-        arguments.start, arguments.end, arguments.chunk, not arguments.no_audio, devices, arguments.scheduler
+        arguments.start,
+        arguments.end,
+        arguments.chunk,
+        not arguments.no_audio,
+        devices,
+        arguments.scheduler,
+        arguments.record,
     )
     if arguments.input.is_dir():
         return _folder(arguments, settings)
-    render(_recipe(arguments, arguments.input, arguments.output), arguments.output, arguments.overwrite, settings)
+    recipe = _recipe(arguments, arguments.input, arguments.output)
+    print(*render(recipe, arguments.output, arguments.overwrite, settings), sep="\n", file=sys.stderr)
     return 0

@@ -16,10 +16,14 @@ from vstape.errors import TapeError
 from vstape.files import cache_folder, digest, replacing
 from vstape.render import mask
 from vstape.render.encoder import encode
+from vstape.render.findings import figures
+from vstape.render.findings.recorder import Recorder
 from vstape.render.formats import properties_of, stand_in, storable, upright
 from vstape.render.pixels import Witness
 from vstape.render.reading.capture import Capture
 from vstape.render.source import Script, Stamps, check_unchanged
+from vstape.render.viewing.crop import Crop
+from vstape.render.viewing.view import View, viewed
 
 LIBRARIES = (
     "av",
@@ -30,6 +34,10 @@ LIBRARIES = (
     "torch",
     "vapoursynth",
     "vapoursynth-bestsource",
+    "vapoursynth-mvutensils",
+    "vapoursynth-vivtc",
+    "vapoursynth-znedi3",
+    "vsjetpack",
 )
 """Another release of these may give other pixels."""
 
@@ -51,6 +59,9 @@ class Recipe:
     field_order: str | None = None
     playable: bool = False
     """8-bit 4:2:0 with AAC."""
+    deinterlace: bool = False
+    crop: Crop | str | None = None
+    crf: float | None = None
 
     def models(self) -> list[Path]:
         """The files of weights that it names."""
@@ -66,7 +77,7 @@ class Recipe:
     def identity(self) -> str:
         """Changes with the settings and the code."""
         settings = asdict(self) | {"source": None, "device": None, "mask": bool(self.mask)}
-        return ascii([settings, own_digest(), *map(version, LIBRARIES)])
+        return ascii([settings, code_identity()])
 
 
 @cache
@@ -74,6 +85,22 @@ def own_digest() -> str:
     """Of vstape's code and packaged weights."""
     package = Path(__file__).parents[1]
     return digest(sorted(path for path in package.rglob("*") if path.suffix in (".py", ".safetensors")))
+
+
+@cache
+def _releases() -> tuple[str, ...]:
+    return tuple(map(version, LIBRARIES))
+
+
+def code_identity() -> list[str]:
+    return [own_digest(), *_releases()]
+
+
+def analysis_for(clip: vs.VideoNode, options: dict[str, Any], device: str) -> vs.VideoNode | None:
+    """None for the usual one. Restore tries an analysis that it is given, which loads CLIP with no need."""
+    usual = inspect.signature(api.analyze).parameters
+    chosen = {name: value for name, value in options.items() if value != usual[name].default}
+    return api.analyze(clip, device=device, **chosen) if chosen else None
 
 
 class Job(NamedTuple):
@@ -94,11 +121,14 @@ class Job(NamedTuple):
     """The source's frame properties."""
     turned: bool
     """Whether rotation goes into the pixels."""
+    view: View
 
 
 class Piece(NamedTuple):
     frames: range
     path: Path
+    measured: range
+    """The source's frames whose figures are stored with it."""
 
 
 class Built:
@@ -112,12 +142,10 @@ class Built:
             for role, clip in clips.items()
         }
         clip = api.overscan(clips["source"], device=device) if recipe.overscan else clips["source"]
+        capture = clip
         if recipe.restoration is not None:
             area = mask.filmed(clips["mask"]) if "mask" in clips else recipe.mask and mask.drawn(Path(recipe.mask))
-            # Restore tries an analysis that it is given, which would load CLIP for a tape that never needs it.
-            usual = inspect.signature(api.analyze).parameters
-            chosen = {name: value for name, value in recipe.analysis.items() if value != usual[name].default}
-            analysis = api.analyze(clip, device=device, **chosen) if chosen else None
+            analysis = analysis_for(clip, recipe.analysis, device)
             clip = api.restore(clip, analysis, mask=area or None, device=device, **recipe.restoration)
         if recipe.scratches:
             clip = api.descratch(clip, api.scratch_mask(clip, device=device))
@@ -125,9 +153,11 @@ class Built:
             from vstape.filters.degrade import degrade
 
             clip = degrade(clip, recipe.damage)
+        self._recorder = Recorder(capture, clip)
+        clip, shown = viewed(self._recorder.clip, capture, job.given, job.view)
         self.clip, self.blank = (
-            storable(upright(each, job.given) if job.turned else each, job.given, recipe.codec, recipe.playable)
-            for each in (clip, stand_in(clip, job.given))
+            storable(upright(each, shown) if job.turned else each, shown, recipe.codec, recipe.playable)
+            for each in (clip, stand_in(clip, shown))
         )
         self.properties = properties_of(self.blank)
         """The same for every piece, so that they can be joined."""
@@ -138,7 +168,8 @@ class Built:
         clip = self.clip[piece.frames.start : piece.frames.stop]
         with replacing(piece.path) as scratch:
             try:
-                encode(clip, scratch, self.job.recipe.codec, self.properties, tick, frames)
+                encode(clip, scratch, self.job.recipe.codec, self.properties, tick, frames, self.job.recipe.crf)
+                figures.save(self._recorder.figures(piece.measured), piece.path.with_suffix(figures.SUFFIX))
             finally:
                 # This is also the true cause of whatever a decoder makes of a file that is being replaced.
                 check_unchanged(self.job.footage)

@@ -1,11 +1,13 @@
 """The source's tags, timecode and chapters, as the output should have them."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from av.container import InputContainer
 
+from vstape.render.presets import Container
 from vstape.render.reading.capture import Opened
 from vstape.render.writing import timecode
 from vstape.render.writing.excerpt import Excerpt
@@ -18,7 +20,10 @@ STALE = re.compile(
 )
 """Tags that describe the source file and not its content."""
 QUICKTIME = {"title", "artist", "album", "date", "comment", "genre", "copyright", "creation_time", "timecode"}
-"""The tags that MP4 and MOV both have a place of their own for."""
+STANDARD = {"mov": QUICKTIME, "mp4": QUICKTIME | {"keywords"}}
+"""The tags that a container has a place of its own for. Any other costs the cover, and hides these from players."""
+SIGNED = {"matroska": "encoder_settings", "mov": "comment", "mp4": "keywords"}
+SIGNATURE = '{"vstape"'
 
 
 def _text(raw: str) -> str:
@@ -38,6 +43,12 @@ def of_file(source: InputContainer, opened: Opened, excerpt: Excerpt) -> dict[st
     if start and (start := timecode.moved(start, excerpt.frames.start, excerpt.rate)):
         tags["timecode"] = start
     return tags
+
+
+def signed(tags: dict[str, str], provenance: dict[str, Any], kind: Container) -> dict[str, str]:
+    """With how the file was made, in a standard tag unless the source has its own words there."""
+    free = tags.get(SIGNED[kind.name], SIGNATURE).startswith(SIGNATURE)
+    return tags | {SIGNED[kind.name if free else "matroska"]: json.dumps(provenance)}
 
 
 def of_stream(stream: Any) -> dict[str, str]:

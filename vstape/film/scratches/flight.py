@@ -50,11 +50,13 @@ def _likeness(spot: Spot, difference: NDArray, down: int, across: int) -> float:
     most, error, energy = abs(values[peak]), 0.0, 1e-6
     for i in range(len(ys)):
         y, x = ys[i] + down, xs[i] + across
-        if 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]:
+        # Where a slow spot lies now, the difference holds that and not the other frame.
+        own = ys[0] < y < ys[-1] and xs[0] < x < xs[-1] and difference[y, x] * values[peak] > 0
+        if not own and 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]:
             # Against another background the same spot may stand out more.
             error += (min(max(-difference[y, x], -most), most) - values[i]) ** 2
             energy += values[i] ** 2
-    return 1 - error / energy
+    return 1 - error / energy if energy > most**2 else 0.0
 
 
 @kernel

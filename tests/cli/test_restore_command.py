@@ -154,6 +154,9 @@ def test_refusals_leave_everything_as_it_was(tape, tmp_path, capsys):
         ((tape, new, "--end", 12), "0 to 11"),
         ((tape, new, "--strength", 2), "strength"),
         ((tape, new, "--overscan"), "no sprocket holes"),
+        ((tape, new, "--margin", 0.1), "add --overscan"),
+        ((tape, new, "--overscan", "--gauge", "35mm"), "gauge is '35mm'"),
+        ((tape, new, "--overscan", "--offset", 0, -2), "offset is -2"),
     ]:
         assert restore(*words) == 1
         (line,) = capsys.readouterr().err.splitlines()

@@ -9,7 +9,7 @@ import vapoursynth as vs
 
 from vstape import api
 from vstape.cli.interrupt import stop_on_interrupt
-from vstape.cli.options import ANALYSIS, RESTORATION, add_filter_options, count, edges, quality, rate, whole
+from vstape.cli.options import ANALYSIS, FRAMING, RESTORATION, add_filter_options, count, edges, quality, rate, whole
 from vstape.errors import TapeError, one_line
 from vstape.render import console
 from vstape.render.presets import FIELD_ORDERS, PRESETS
@@ -43,6 +43,7 @@ def _restore(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the pieces on this Dask cluster")
     add_filter_options(parser, api.restore, RESTORATION)
     add_filter_options(parser, api.analyze, ANALYSIS)
+    add_filter_options(parser, api.overscan, FRAMING)
 
 
 def _analyze(parser: argparse.ArgumentParser) -> None:

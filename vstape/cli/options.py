@@ -21,6 +21,7 @@ RESTORATION = (
     "device",
     "precision",
 )
+FRAMING = ("gauge", "margin", "offset")
 ANALYSIS = ("prompts", "scorer", "clean", "index")
 NTSC_RATES = {"23.976": Fraction(24000, 1001), "29.97": Fraction(30000, 1001), "59.94": Fraction(60000, 1001)}
 FASTEST = 240

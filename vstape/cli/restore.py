@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from vstape.cli.options import ANALYSIS, RESTORATION, picked
+from vstape.cli.options import ANALYSIS, FRAMING, RESTORATION, picked
 from vstape.errors import TapeError
 from vstape.render.batch import each_capture, failure
 from vstape.render.chunks import Settings, render
@@ -35,6 +35,9 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
     codec = codec_for(output, arguments.codec)
     if arguments.crf and "crf" not in PRESETS[codec].options:
         raise TapeError(f"--crf does not apply to {codec}; leave it out, or add --codec x264")
+    framing = {name: value for name, value in picked(arguments, FRAMING).items() if value}
+    if framing and not arguments.overscan:
+        raise TapeError(f"--{next(iter(framing))} is for cropping a film scan; add --overscan")
     if arguments.overscan and arguments.crop == AUTO:
         raise TapeError("--overscan leaves no blanking for --crop auto; leave that out, or give four numbers")
     return Recipe(
@@ -46,6 +49,7 @@ def _recipe(arguments: Namespace, source: Path, output: Path) -> Recipe:
         arguments.mask and str(arguments.mask.absolute()),
         arguments.scratches,
         arguments.overscan,
+        framing=framing,
         rate=arguments.fps,
         field_order=arguments.field_order,
         playable=output.suffix.lower() == ".mp4" and not arguments.keep_format,

@@ -54,6 +54,7 @@ class Recipe:
     mask: str | None = None
     scratches: bool = False
     overscan: bool = False
+    framing: dict[str, Any] = field(default_factory=dict)
     damage: int | None = None
     rate: Fraction | None = None
     field_order: str | None = None
@@ -141,7 +142,7 @@ class Built:
             role: self._witness.watch(role, clip) if isinstance(job.origins[role], Script) else clip
             for role, clip in clips.items()
         }
-        clip = api.overscan(clips["source"], device=device) if recipe.overscan else clips["source"]
+        clip = api.overscan(clips["source"], device=device, **recipe.framing) if recipe.overscan else clips["source"]
         capture = clip
         if recipe.restoration is not None:
             area = mask.filmed(clips["mask"]) if "mask" in clips else recipe.mask and mask.drawn(Path(recipe.mask))

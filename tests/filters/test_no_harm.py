@@ -66,10 +66,17 @@ def ball(moments):
         picture[0][np.hypot(X - 25 - 17 * n, Y - 150 + 4 * n) < 4] = 235
 
 
-@pytest.mark.parametrize(
-    "scenery",
-    [cut_between_fields, very_short_shot, telecine, flash, coloured_strobe, wipe, rolling_titles, crawl, blinds, ball],
-)
+def blurred_ball(moments):
+    for n, picture in enumerate(moments):
+        opacity = (3 - 3 * np.hypot((X - 160 - 85 * (n - 7)) / 36, (Y - 40 - 2 * n) / 18)).clip(0, 0.8)
+        picture[0] += (235 - picture[0]) * opacity
+
+
+EDITS = cut_between_fields, very_short_shot, telecine, wipe
+SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, ball, blurred_ball
+
+
+@pytest.mark.parametrize("scenery", [*EDITS, *SIGHTS])
 @pytest.mark.parametrize("flag", [2, 0], ids=["flagged", "unflagged"])
 def test_no_block_is_harmed(scenery, flag):
     moments = pan(FIELDS, WIDTH, HEIGHT, 1)

@@ -256,7 +256,7 @@ class Stages:
             views = (
                 [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
             )
-            results.append(Inspection(*marks.accepted(logits, picture.luma, views, offsets), flows, lines))
+            results.append(Inspection(*marks.accepted(logits, picture, views, offsets), flows, lines))
         return results
 
     @kept(LARGE)

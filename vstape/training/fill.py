@@ -58,7 +58,7 @@ class FusionTask(Replay[Lite]):
             with self.autocast():
                 [logits] = self.model.inspector(*(torch.from_numpy(part)[None].to(self.device) for part in seen))
             offsets = [guide.offset for guide in guides]
-            marks.append(accepted(logits.float().numpy(force=True) + lean, picture.luma, [], offsets)[0])
+            marks.append(accepted(logits.float().numpy(force=True) + lean, picture, [], offsets)[0])
         return marks
 
     def examples(self, rng: RandomGenerator) -> list[Example]:

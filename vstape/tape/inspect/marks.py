@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.runtime.kernels import kernel
+from vstape.tape.picture import Picture
 from vstape.video.planes import clamp, median
 
 PLAUSIBLE, CERTAIN = -1.0, 1.0
 """Logits. A patch of plausible pixels is marked whole if any is certain, which leaves no faint rim."""
 LONG, POSSIBLE = 96, -4.5
 """A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
-ONE_SIDED = 3.0
+ONE_SIDED = 4.5
 """With neighbours on one side only, what comes into view looks like damage. Certainty takes this much more."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72
@@ -27,6 +28,13 @@ FOUND = 0.55
 """A neighbour holds a patch if this share of its contrast is there."""
 WITNESSES = 3
 SAMPLES = 24
+STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 8, 16
+"""Damage runs along lines. A patch this many lines of a field or frame tall, and under this many times as long, is
+something in fast flight unless it comes within this many pixels of a side."""
+THIN = 3
+UNMOVED, JUTTING = 0.35, 0.75
+"""A thin patch is scenery if a guide as it is differs by under the first share of what a moved guide does, and it
+stands out from the lines around it by under the second."""
 PIXELS, TOP, BOTTOM, LEFT, RIGHT = range(5)
 
 
@@ -111,22 +119,43 @@ def _flies(luma: NDArray, guides: NDArray, offsets: NDArray, pixels: NDArray, pa
     return False
 
 
-def accepted(logits: NDArray, luma: NDArray, views: Sequence[NDArray], offsets: list[int]) -> tuple[NDArray, int]:
-    """A mask of bytes, and its number of patches. Things that fly through the picture are let go.
+@kernel
+def _borders_motion(luma: NDArray, moved: NDArray, unmoved: NDArray, pixels: NDArray, patch: NDArray) -> bool:
+    """Whether a thin patch is only the still edge of something whose inside moves, and which the flows followed."""
+    (height, width), misses, jutting = luma.shape, np.zeros((2, len(moved)), np.float32), 0.0
+    above, below = luma[max(patch[TOP] - 1, 0)], luma[min(patch[BOTTOM], height - 1)]
+    for pixel in pixels:
+        y, x = divmod(pixel, width)
+        jutting += abs(luma[y, x] - clamp(luma[y, x], min(above[x], below[x]), max(above[x], below[x])))
+        for slot in range(len(moved)):
+            misses[0, slot] += abs(luma[y, x] - moved[slot, y, x])
+            misses[1, slot] += abs(luma[y, x] - unmoved[slot, y, x])
+    return bool(misses[1].min() < UNMOVED * misses[0].max() and jutting < JUTTING * misses[0].max())
+
+
+def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offsets: list[int]) -> tuple[NDArray, int]:
+    """A mask of bytes, and its number of patches. Those that prove to be scenery are let go.
 
     Args:
-        views: The neighbours' luma, in each way that such things are looked for.
+        views: The neighbours' luma, moved onto the picture and as it is, or nothing.
     """
     marks, pixels, patches = _patches(
         logits, CERTAIN + ONE_SIDED * (not min(offsets, default=0) < 0 < max(offsets, default=0))
     )
-    count, ends = len(patches), patches[:, PIXELS].cumsum()
-    small = (patches[:, BOTTOM] - patches[:, TOP] <= LARGEST_OBJECT[0]) & (
-        patches[:, RIGHT] - patches[:, LEFT] <= LARGEST_OBJECT[1]
-    )
-    if len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS:
-        for patch, end in zip(patches[small], ends[small], strict=True):
-            own = pixels[end - patch[PIXELS] : end]
-            if any(_flies(luma, guides, np.array(offsets), own, patch) for guides in views):
-                marks.reshape(-1)[own], count = 0, count - 1
+    count, ends, luma = len(patches), patches[:, PIXELS].cumsum(), picture.luma
+    tall, wide = patches[:, BOTTOM] - patches[:, TOP], patches[:, RIGHT] - patches[:, LEFT]
+    inside = (patches[:, LEFT] > SIDE) & (patches[:, RIGHT] < luma.shape[1] - SIDE)
+    blob = inside & (tall >= STOUT[picture.is_field]) & (wide < LONGEST_BLOB * tall)
+    small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
+    small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
+    thin = (tall <= THIN) & bool(views and offsets)
+    for index in np.flatnonzero(blob | small | thin):
+        patch, end = patches[index], ends[index]
+        own = pixels[end - patch[PIXELS] : end]
+        if (
+            blob[index]
+            or (thin[index] and _borders_motion(luma, views[0], views[1], own, patch))
+            or (small[index] and any(_flies(luma, guides, np.array(offsets), own, patch) for guides in views))
+        ):
+            marks.reshape(-1)[own], count = 0, count - 1
     return marks, count

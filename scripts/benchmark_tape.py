@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 import vapoursynth as vs
-from bench import SHARED, clips, floats, levels, load, median, psnr, spotless, to_array, to_clip
+from bench import SHARED, clips, floats, levels, load, median, psnr, spotless, tapes, to_array, to_clip
+from harm import LIMIT
+from scipy import ndimage
 from torch import stack
 from yardstick import FOOTAGE, SUITE, cases
 
@@ -73,6 +75,20 @@ def bursts() -> None:
     )
 
 
+def sound() -> None:
+    """harm.py's measure, on every test clip as tape would record it with no faults."""
+    worst = []
+    for path in clips():
+        truth = tapes.recorded(tapes.woven(load(path, 16, *SIZE)))
+        clip = to_clip(truth + np.random.default_rng(0).normal(0, 1, truth.shape), True)
+        errors = np.square(to_array(clip.tape.Restore()) - to_array(to_clip(truth)))[:, 0]
+        fields = np.concatenate([errors[:, 0::2], errors[:, 1::2]])
+        worst += list(ndimage.uniform_filter(fields, (1, 8, 16)).max((1, 2)) ** 0.5)
+    print(
+        f"sound clips: {np.sum(np.array(worst) > LIMIT)} of {len(worst)} fields harmed, the worst by {max(worst):.0f}"
+    )
+
+
 def harm() -> None:
     flicker, drift = defaultdict(list), []
     for kind in SUITE:
@@ -90,7 +106,7 @@ def harm() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (analysis, dropouts, bursts, harm)}
+    parts = {part.__name__: part for part in (analysis, dropouts, bursts, sound, harm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -72,8 +72,13 @@ def blurred_ball(moments):
         picture[0] += (235 - picture[0]) * opacity
 
 
+def sharp_line(moments):
+    """In only one field of each frame."""
+    moments[:, 0, 101, 40:290] = 225
+
+
 EDITS = cut_between_fields, very_short_shot, telecine, wipe
-SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, ball, blurred_ball
+SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, ball, blurred_ball, sharp_line
 
 
 @pytest.mark.parametrize("scenery", [*EDITS, *SIGHTS])

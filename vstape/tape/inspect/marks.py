@@ -9,11 +9,11 @@ from vstape.runtime.kernels import kernel
 from vstape.tape.picture import Picture
 from vstape.video.planes import clamp, median
 
-PLAUSIBLE, CERTAIN = -1.0, 1.0
+PLAUSIBLE, CERTAIN = -1.0, 1.75
 """Logits. A patch of plausible pixels is marked whole if any is certain, which leaves no faint rim."""
 LONG, POSSIBLE = 96, -4.5
 """A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
-ONE_SIDED = 4.5
+ONE_SIDED = 3.75
 """With neighbours on one side only, what comes into view looks like damage. Certainty takes this much more."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72
@@ -28,9 +28,11 @@ FOUND = 0.55
 """A neighbour holds a patch if this share of its contrast is there."""
 WITNESSES = 3
 SAMPLES = 24
-STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 8, 16
+STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 12, 16
 """Damage runs along lines. A patch this many lines of a field or frame tall, and under this many times as long, is
 something in fast flight unless it comes within this many pixels of a side."""
+STEADY = 0.25
+"""A thin line is scenery if two guides differ from it by under this share of how far it stands out."""
 THIN = 3
 UNMOVED, JUTTING = 0.35, 0.75
 """A thin patch is scenery if a guide as it is differs by under the first share of what a moved guide does, and it
@@ -133,12 +135,39 @@ def _borders_motion(luma: NDArray, moved: NDArray, unmoved: NDArray, pixels: NDA
     return bool(misses[1].min() < UNMOVED * misses[0].max() and jutting < JUTTING * misses[0].max())
 
 
+@kernel
+def _without_steady_lines(logits: NDArray, luma: NDArray, moved: NDArray, unmoved: NDArray) -> NDArray:
+    """A sharp line may be in only one field of each frame, like a streak. But a streak keeps changing."""
+    height, width = luma.shape
+    out, misses = logits.copy(), np.empty((2, len(moved)), np.float32)
+    for y in range(height):
+        misses[:], jutting = 0, 0.0
+        for x in range(width):
+            if logits[y, x] > PLAUSIBLE:
+                own, most = luma[y, x], np.float32(0)
+                for lag in (1, 2):
+                    above, below = luma[max(y - lag, 0), x], luma[min(y + lag, height - 1), x]
+                    most = max(most, abs(own - clamp(own, min(above, below), max(above, below))))
+                jutting += most
+                for slot in range(len(moved)):
+                    misses[0, slot] += abs(own - moved[slot, y, x])
+                    misses[1, slot] += abs(own - unmoved[slot, y, x])
+        witnesses = 0
+        for slot in range(len(moved)):
+            witnesses += min(misses[0, slot], misses[1, slot]) < STEADY * jutting
+        if witnesses >= 2:
+            out[y] = NEVER
+    return out
+
+
 def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offsets: list[int]) -> tuple[NDArray, int]:
     """A mask of bytes, and its number of patches. Those that prove to be scenery are let go.
 
     Args:
         views: The neighbours' luma, moved onto the picture and as it is, or nothing.
     """
+    if views and offsets:
+        logits = _without_steady_lines(logits, picture.luma, views[0], views[1])
     marks, pixels, patches = _patches(
         logits, CERTAIN + ONE_SIDED * (not min(offsets, default=0) < 0 < max(offsets, default=0))
     )

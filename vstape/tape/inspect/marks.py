@@ -141,7 +141,7 @@ def _without_steady_lines(logits: NDArray, luma: NDArray, moved: NDArray, unmove
     height, width = luma.shape
     out, misses = logits.copy(), np.empty((2, len(moved)), np.float32)
     for y in range(height):
-        misses[:], jutting = 0, 0.0
+        misses[:], jutting = 0, np.float32(0)
         for x in range(width):
             if logits[y, x] > PLAUSIBLE:
                 own, most = luma[y, x], np.float32(0)

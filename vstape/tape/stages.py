@@ -17,6 +17,7 @@ from vstape.runtime.runner import Runner
 from vstape.tape import data_lines
 from vstape.tape.analysis import shots
 from vstape.tape.fill.mending import mended
+from vstape.tape.fill.repair import lost_ends
 from vstape.tape.inspect import features, marks
 from vstape.tape.lite import Lite
 from vstape.tape.picture import REFERENCES, Compensated, Guide, Picture, nearest
@@ -262,6 +263,6 @@ class Stages:
     @kept(LARGE)
     def mended(self, frame: int) -> list[Picture]:
         return [
-            mended(picture, found.marks)
+            mended(picture, found.marks | lost_ends(picture.timing, found.marks.shape[1]))
             for picture, found in zip(self.straight(frame), self.inspections(frame), strict=True)
         ]

@@ -9,11 +9,11 @@ from vstape.runtime.kernels import kernel
 from vstape.tape.picture import Picture
 from vstape.video.planes import clamp, median
 
-PLAUSIBLE, CERTAIN = -1.0, 1.75
+PLAUSIBLE, CERTAIN = -1.0, 1.25
 """Logits. A patch of plausible pixels is marked whole if any is certain, which leaves no faint rim."""
 LONG, POSSIBLE = 96, -4.5
 """A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
-ONE_SIDED = 3.75
+ONE_SIDED = 4.25
 """With neighbours on one side only, what comes into view looks like damage. Certainty takes this much more."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72

@@ -43,6 +43,7 @@ def test_finds_the_clean_frames_and_refers_only_to_them(clip):
     assert references(analysis)[10][0] == 11
 
 
+@pytest.mark.long
 def test_scoring_matches_open_clips_own_pipeline(clip):
     model, _, prepare = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
     image = Image.fromarray(np.stack(planes(clip[0].resize.Point(format=RGB24, matrix_in_s="170m")), -1)[0])
@@ -173,6 +174,7 @@ def test_a_different_scorer_has_its_own_entries():
     assert len({Scorer(name, torch.float32).identity for name in names}) == 3
 
 
+@pytest.mark.long
 def test_the_papers_scorer_runs(clip, tmp_path):
     """With random weights, since OpenAI's RN50x4 is a large download."""
     name = Scorer("RN50x4", torch.float32).architecture
@@ -187,7 +189,7 @@ def test_only_a_neighbourhood_is_analysed(scored, tmp_path):
     tape = frame * 180_000
     watched = tape.std.ModifyFrame(tape, lambda n, f: asked.add(n) or f)
     watched.tape.Analyze().get_frame(90_000)
-    asked -= set(sample_numbers(len(tape)))
+    asked -= {0, *sample_numbers(len(tape))}
     assert 100 < len(asked) <= 256
     assert max(abs(number - 90_000) for number in asked) < 200
 

@@ -56,6 +56,7 @@ def test_fields_are_restored_apart(frames, small_paper):
     assert not np.array_equal(first[:, 1::2], second[:, 1::2])
 
 
+@pytest.mark.long
 def test_tiles_blend_into_a_whole(small_paper):
     clip = to_clip(pan(1, 300, 200))
     whole, tiles = (clip.tape.Restore(model=small_paper, tile=tile) for tile in (0, 160))

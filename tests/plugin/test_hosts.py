@@ -54,17 +54,17 @@ def test_vspipe_gives_the_same_frames_cold_in_chunks_and_on_one_thread(vspipe, s
     clip = to_clip(damage(pan(12), [2, 5, 6, 9]), vs.YUV422P8)
     wanted = clip.tape.Restore().tape.Descratch()
     assert psnr(luma(wanted), pan(12)[:, 0]) > psnr(luma(clip), pan(12)[:, 0]) + 10
-    backwards = [raw(wanted[number]) for number in reversed(range(12))]
 
+    def piped(path, threads, first, last):
+        command = [vspipe, "-a", f"threads={threads}", "-s", str(first), "-e", str(last), path, "-"]
+        return np.frombuffer(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout, np.uint8)
+
+    backwards = piped(script(f"{CHAIN}[::-1].set_output()"), 0, 0, 11).reshape(12, -1)[::-1].ravel()
     monkeypatch.setenv("VSTAPE_CACHE", str(tmp_path / "empty"))
     path = script(f"core.num_threads = int(threads)\n{CHAIN}.set_output()")
-    chunks = [
-        subprocess.run(
-            [vspipe, "-a", f"threads={threads}", "-s", first, "-e", last, path, "-"], check=True, stdout=subprocess.PIPE
-        ).stdout
-        for threads, first, last in ((1, "0", "4"), (7, "5", "11"))
-    ]
-    assert b"".join(chunks) == b"".join(reversed(backwards))
+    assert np.array_equal(np.concatenate([piped(path, 1, 0, 4), piped(path, 7, 5, 11)]), backwards)
+    # A kernel that this process compiled may round differently from the copy that another process cached.
+    assert psnr(np.frombuffer(raw(wanted), np.uint8), backwards) > 60
 
 
 def test_an_error_under_vspipe_is_one_line(vspipe, script):

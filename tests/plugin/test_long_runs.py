@@ -42,6 +42,7 @@ LONG = [
 
 
 @pytest.mark.parametrize(("name", "count"), [("SprocketMask", 1600), *LONG])
+@pytest.mark.long
 def test_memory_is_flat_with_a_slow_consumer(name, count):
     # In a process of its own, where memory that other tests freed cannot hide growth.
     script = f"from plugin.test_long_runs import megabytes; print(*megabytes({name!r}, {count}))"

@@ -36,6 +36,7 @@ def test_restore_agrees_with_the_cpu_and_the_export_is_cached(tmp_path, monkeypa
 
 
 @needs_adapter
+@pytest.mark.long
 def test_clip_agrees_with_the_cpu(tmp_path):
     clip = to_clip(damage(pan(2), [1]))
     scores = [props(clip.tape.Analyze(index=tmp_path / name, device=name), "TapeScore") for name in ("cpu", "gpu")]

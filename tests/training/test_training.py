@@ -105,6 +105,7 @@ def changed(output, start):
         (["sprockets"], "head"),
     ],
 )
+@pytest.mark.long
 def test_fine_tuning_starts_from_the_packaged_weights(footage, tmp_path, options, part):
     assert (
         run(["train", str(footage / "gt"), str(tmp_path / "out"), "--steps", "2", "--batch", "2", "--model", *options])
@@ -115,6 +116,7 @@ def test_fine_tuning_starts_from_the_packaged_weights(footage, tmp_path, options
 
 
 @pytest.mark.parametrize("folder", [".", "gt"], ids=["pairs", "simulated"])
+@pytest.mark.long
 def test_the_papers_recipe(footage, tmp_path, small_paper, monkeypatch, folder):
     # VGG-19 is a download, so its place is taken by the same layers with random weights.
     monkeypatch.setattr(paper, "vgg19", lambda: torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"]))

@@ -84,6 +84,7 @@ def test_new_weights_follow_the_papers_equations():
 
 @pytest.mark.parametrize("published", [False, True])
 @torch.no_grad()
+@pytest.mark.long
 def test_skipped_work_and_chunks_change_nothing(published):
     torch.manual_seed(1)
     network = SwinUNet(PaperConfig(8, 2, 12, 2, 2, published))

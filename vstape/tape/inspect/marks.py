@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.runtime.kernels import kernel
+from vstape.tape.inspect.features import BLACKEST
 from vstape.tape.picture import Picture
 from vstape.video.planes import clamp, median
 
@@ -30,9 +31,10 @@ WITNESSES = 3
 SAMPLES = 24
 STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 12, 16
 """Damage runs along lines. A patch this many lines of a field or frame tall, and under this many times as long, is
-something in fast flight unless it comes within this many pixels of a side."""
+something in fast flight unless it comes within this many pixels of a side, and that is not black."""
 STEADY = 0.25
-"""A thin line is scenery if two guides differ from it by under this share of how far it stands out."""
+"""A thin line is scenery if two guides differ from it by under this share of how far it stands out. So is a patch
+if the guides on one side do, against those on the other."""
 THIN = 3
 UNMOVED, JUTTING = 0.35, 0.75
 """A thin patch is scenery if a guide as it is differs by under the first share of what a moved guide does, and it
@@ -136,7 +138,19 @@ def _borders_motion(luma: NDArray, moved: NDArray, unmoved: NDArray, pixels: NDA
 
 
 @kernel
-def _without_steady_lines(logits: NDArray, luma: NDArray, moved: NDArray, unmoved: NDArray) -> NDArray:
+def _stays(luma: NDArray, unmoved: NDArray, offsets: NDArray, pixels: NDArray) -> bool:
+    """Whether all the guides on one side hold a patch where it is, as they do what a wipe or an overlay shows."""
+    worst, counts, flat = np.zeros(2), np.zeros(2), luma.reshape(-1)
+    for slot in range(len(offsets)):
+        side, guide, miss = int(offsets[slot] > 0), unmoved[slot].reshape(-1), 0.0
+        for pixel in pixels:
+            miss += abs(flat[pixel] - guide[pixel])
+        worst[side], counts[side] = max(worst[side], miss), counts[side] + 1
+    return bool(counts[worst.argmin()] > 1 and worst.min() < STEADY * worst.max())
+
+
+@kernel
+def _without_steady_lines(logits: NDArray, luma: NDArray, moved: NDArray, unmoved: NDArray, needed: int) -> NDArray:
     """A sharp line may be in only one field of each frame, like a streak. But a streak keeps changing."""
     height, width = luma.shape
     out, misses = logits.copy(), np.empty((2, len(moved)), np.float32)
@@ -155,7 +169,7 @@ def _without_steady_lines(logits: NDArray, luma: NDArray, moved: NDArray, unmove
         witnesses = 0
         for slot in range(len(moved)):
             witnesses += min(misses[0, slot], misses[1, slot]) < STEADY * jutting
-        if witnesses >= 2:
+        if witnesses >= needed:
             out[y] = NEVER
     return out
 
@@ -167,22 +181,25 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
         views: The neighbours' luma, moved onto the picture and as it is, or nothing.
     """
     if views and offsets:
-        logits = _without_steady_lines(logits, picture.luma, views[0], views[1])
+        alike = sum(not (picture.is_field and offset % 2) for offset in offsets)
+        logits = _without_steady_lines(logits, picture.luma, views[0], views[1], 1 + (alike > 1))
     marks, pixels, patches = _patches(
         logits, CERTAIN + ONE_SIDED * (not min(offsets, default=0) < 0 < max(offsets, default=0))
     )
     count, ends, luma = len(patches), patches[:, PIXELS].cumsum(), picture.luma
     tall, wide = patches[:, BOTTOM] - patches[:, TOP], patches[:, RIGHT] - patches[:, LEFT]
-    inside = (patches[:, LEFT] > SIDE) & (patches[:, RIGHT] < luma.shape[1] - SIDE)
+    lit = luma[(patches[:, TOP] + patches[:, BOTTOM]) // 2][:, [0, -1]] > BLACKEST
+    inside = ~(lit & np.stack([patches[:, LEFT] <= SIDE, patches[:, RIGHT] >= luma.shape[1] - SIDE], 1)).any(1)
     blob = inside & (tall >= STOUT[picture.is_field]) & (wide < LONGEST_BLOB * tall)
     small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
     small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
     thin = (tall <= THIN) & bool(views and offsets)
-    for index in np.flatnonzero(blob | small | thin):
+    for index in np.flatnonzero(blob | small | thin | bool(views)):
         patch, end = patches[index], ends[index]
         own = pixels[end - patch[PIXELS] : end]
         if (
             blob[index]
+            or (views and _stays(luma, views[1], np.array(offsets, np.int64), own))
             or (thin[index] and _borders_motion(luma, views[0], views[1], own, patch))
             or (small[index] and any(_flies(luma, guides, np.array(offsets), own, patch) for guides in views))
         ):

@@ -167,11 +167,11 @@ def rate_of(path):
         return container.streams.video[0].guessed_rate
 
 
-def woven(count, order):
+def woven(count, order, left=0):
     """A pan, with each field from a moment of its own unless the order is "prog"."""
     if order == "prog":
-        return pan(count, 128, 96)
-    moments, later = pan(2 * count, 128, 96), slice(int(order == "tff"), None, 2)
+        return pan(count, left + 128, 96)[..., left:]
+    moments, later = pan(2 * count, left + 128, 96)[..., left:], slice(int(order == "tff"), None, 2)
     moments[0::2, :, later] = moments[1::2, :, later]
     return moments[0::2]
 
@@ -190,6 +190,7 @@ def capture(
     delay=0,
     hit=(2, 5, 6, 9),
     combed=False,
+    left=0,
 ):
     with av.open(path, "w") as container:
         video = container.add_stream(
@@ -212,7 +213,7 @@ def capture(
         )
         graph.link_nodes(entrance, *steps, graph.add("buffersink")).configure()
         samples, random = round(48000 / rate), np.random.default_rng(0)
-        for number, pixels in enumerate(damage(woven(count, order if combed else "prog"), hit)):
+        for number, pixels in enumerate(damage(woven(count, order if combed else "prog", left), hit)):
             if number not in dropped:
                 frame = av.VideoFrame.from_ndarray(pixels.round().clip(0, 255).astype(np.uint8), "yuv444p")
                 frame.pts = number

@@ -28,10 +28,12 @@ pytestmark = pytest.mark.skipif(
 
 NTSC = Fraction(30000, 1001)
 FRAMES, HIT = 8, 3
+FACE = 130
+"""Further left there is only one slanted edge, which cannot tell a bend from motion."""
 NOT_RUN = "pytest", "--torch-backend", "--device cuda"
 """These tests themselves, and what needs torch's own index or an NVIDIA card."""
 INSTALLING = "pip install", "configure_vspipe"
-SLOW = "film.vpy", "scorer="
+SLOW = "film.vpy", "scorer=", "shelf.html", "--record", "deinterlace.vpy"
 OPENING = 'from vapoursynth import core\nclip = core.bs.VideoSource("capture.avi")\n{}clip.set_output()\n'
 """What a fragment of a script takes for granted."""
 
@@ -73,7 +75,7 @@ def shell(request, tmp_path_factory):
 @pytest.fixture
 def folder(tmp_path):
     """What the manual expects its reader to have. AVI has no tags, so this capture is Matroska under that name."""
-    source = capture(tmp_path / "a.mkv", order="bff", combed=True, rate=NTSC, count=FRAMES, hit=[HIT])
+    source = capture(tmp_path / "a.mkv", order="bff", combed=True, rate=NTSC, count=FRAMES, hit=[HIT], left=FACE)
     (tmp_path / "tapes").mkdir()
     shutil.copy(source, tmp_path / "tapes")
     source.rename(tmp_path / "capture.avi")
@@ -83,7 +85,7 @@ def folder(tmp_path):
 
 
 def check_repaired(result, source):
-    truth = woven(FRAMES, "bff")[HIT, 0]
+    truth = woven(FRAMES, "bff", FACE)[HIT, 0]
     assert len(pictures(result)) == FRAMES
     assert psnr(pictures(result)[HIT], truth) > psnr(pictures(source)[HIT], truth) + 3
 
@@ -104,7 +106,7 @@ def check_viewing_copy(result, source):
     # FFmpeg reads this rate from any Matroska stream as 19001/317, which is off by a frame in four days.
     assert found["rate"] in (2 * NTSC, Fraction(19001, 317))
     assert found == described(source) | {"format": "yuv420p", "rate": found["rate"], "order": False}
-    frames, moments = pictures(result).astype(int), woven(2 * FRAMES, "prog")[:, 0]
+    frames, moments = pictures(result).astype(int), woven(2 * FRAMES, "prog", FACE)[:, 0]
     assert [abs(moments - frame).mean((1, 2)).argmin() for frame in frames] == list(range(2 * FRAMES))
     assert len(sound(result)) == 1
 

@@ -90,6 +90,7 @@ def test_an_index_from_the_first_release_knows_untagged_608_lines(tmp_path, monk
     assert props(clip.tape.Analyze(index=index), "TapeScore") == [pytest.approx(-0.12623, abs=1e-6)]
 
 
+@pytest.mark.long
 def test_a_change_never_gets_a_stale_answer(clip, tmp_path):
     def scores(clip, index="shared", **arguments):
         return props(clip.tape.Analyze(index=str(tmp_path / index), **arguments), "TapeScore")

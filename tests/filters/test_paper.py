@@ -37,6 +37,7 @@ def test_too_few_clean_frames_are_repeated():
     assert arrange({2: [7, 9, 8, 6]}, [0, 1, 2, 3, 4], 3) == [9, 7, 8]
 
 
+@pytest.mark.long
 def test_seeking_changes_nothing(frames, small_paper):
     def made():
         return to_clip(frames, vs.RGBS).tape.Restore(model=small_paper, stride=5)

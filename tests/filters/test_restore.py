@@ -47,6 +47,7 @@ def test_strength_scales_every_stage(clip):
     assert same(clip.tape.Restore(strength=0), clip)
 
 
+@pytest.mark.long
 def test_strength_blends_the_papers_result(clip, small_paper):
     full, half = (luma(clip[:2].tape.Restore(model=small_paper, strength=amount)) for amount in (1, 0.5))
     assert np.abs(half - (luma(clip[:2]) + full) / 2)[(full > 0) & (full < 255)].max() <= 1

@@ -77,6 +77,7 @@ def test_an_error_under_vspipe_is_one_line(vspipe, script):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals differ on Windows")
 @pytest.mark.parametrize("how", ["interrupt", "closed pipe"])
+@pytest.mark.long
 def test_vspipe_stops_when_told(vspipe, script, how):
     with subprocess.Popen(
         [vspipe, script(f"clip *= 10_000\n{CHAIN}.set_output()"), "-"], stdout=subprocess.PIPE

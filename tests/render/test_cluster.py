@@ -98,6 +98,7 @@ def test_no_port_serves_a_page(cluster):
             assert b"200 OK" not in connection.recv(100)
 
 
+@pytest.mark.long
 def test_a_worker_keeps_nothing_from_an_earlier_job_and_has_no_limits(cluster, tmp_path):
     (script := tmp_path / "a.vpy").write_text(
         "import os, vapoursynth as vs\n"

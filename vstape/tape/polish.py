@@ -15,7 +15,7 @@ def polished(
 ) -> tuple[NDArray, NDArray, tuple[float, float]]:
     """The new luma and chroma, and the variance of the noise that each had."""
     luma, chroma = picture.luma, picture.chroma
-    if len(offsets) == NEIGHBOURS:
+    if len(offsets) == NEIGHBOURS and min(offsets) < 0 < max(offsets):
         luma, unchanged = bands.level_luma(luma, moved.luma, noise_strength)
     else:
         unchanged = None

@@ -15,7 +15,8 @@ PLAUSIBLE, CERTAIN = -1.0, 1.25
 LONG, POSSIBLE = 96, -4.5
 """A patch this many pixels long is a streak or crease, and is followed along its lines down to this logit."""
 ONE_SIDED = 4.25
-"""With neighbours on one side only, what comes into view looks like damage. Certainty takes this much more."""
+"""With neighbours on one side only, what comes into view looks like damage. Certainty takes this much more,
+or a share of it if most are on one side."""
 NEVER = -100
 LARGEST_OBJECT = 24, 72
 MOST_OBJECTS = 60
@@ -29,9 +30,10 @@ FOUND = 0.55
 """A neighbour holds a patch if this share of its contrast is there."""
 WITNESSES = 3
 SAMPLES = 24
-STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 12, 16
+STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 9, 16
 """Damage runs along lines. A patch this many lines of a field or frame tall, and under this many times as long, is
-something in fast flight unless it comes within this many pixels of a side, and that is not black."""
+something in fast flight unless it comes within this many pixels of a side, and that is not black, or its
+lines have other marks."""
 STEADY = 0.25
 """A thin line is scenery if two guides differ from it by under this share of how far it stands out. So is a patch
 if the guides on one side do, against those on the other."""
@@ -183,14 +185,14 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
     if views and offsets:
         alike = sum(not (picture.is_field and offset % 2) for offset in offsets)
         logits = _without_steady_lines(logits, picture.luma, views[0], views[1], 1 + (alike > 1))
-    marks, pixels, patches = _patches(
-        logits, CERTAIN + ONE_SIDED * (not min(offsets, default=0) < 0 < max(offsets, default=0))
-    )
+    lopsided = abs(np.sign(offsets).mean()) if offsets else 1
+    marks, pixels, patches = _patches(logits, CERTAIN + ONE_SIDED * float(lopsided))
     count, ends, luma = len(patches), patches[:, PIXELS].cumsum(), picture.luma
     tall, wide = patches[:, BOTTOM] - patches[:, TOP], patches[:, RIGHT] - patches[:, LEFT]
-    lit = luma[(patches[:, TOP] + patches[:, BOTTOM]) // 2][:, [0, -1]] > BLACKEST
+    middles = (patches[:, TOP] + patches[:, BOTTOM]) // 2
+    lit, alone = luma[middles][:, [0, -1]] > BLACKEST, marks[middles].sum(1) < wide + SIDE
     inside = ~(lit & np.stack([patches[:, LEFT] <= SIDE, patches[:, RIGHT] >= luma.shape[1] - SIDE], 1)).any(1)
-    blob = inside & (tall >= STOUT[picture.is_field]) & (wide < LONGEST_BLOB * tall)
+    blob = inside & alone & (tall >= STOUT[picture.is_field]) & (wide < LONGEST_BLOB * tall)
     small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
     small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
     thin = (tall <= THIN) & bool(views and offsets)

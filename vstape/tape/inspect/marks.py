@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,6 +39,8 @@ STEADY = 0.25
 """A thin line is scenery if two guides differ from it by under this share of how far it stands out. So is a patch
 if the guides on one side do, against those on the other."""
 THIN = 3
+JOINING = np.ones((1, 17), np.uint8)
+"""Marks this close along a line count as one dropout."""
 UNMOVED, JUTTING = 0.35, 0.75
 """A thin patch is scenery if a guide as it is differs by under the first share of what a moved guide does, and it
 stands out from the lines around it by under the second."""
@@ -187,7 +190,7 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
         logits = _without_steady_lines(logits, picture.luma, views[0], views[1], 1 + (alike > 1))
     lopsided = abs(np.sign(offsets).mean()) if offsets else 1
     marks, pixels, patches = _patches(logits, CERTAIN + ONE_SIDED * float(lopsided))
-    count, ends, luma = len(patches), patches[:, PIXELS].cumsum(), picture.luma
+    ends, luma = patches[:, PIXELS].cumsum(), picture.luma
     tall, wide = patches[:, BOTTOM] - patches[:, TOP], patches[:, RIGHT] - patches[:, LEFT]
     middles = (patches[:, TOP] + patches[:, BOTTOM]) // 2
     lit, alone = luma[middles][:, [0, -1]] > BLACKEST, marks[middles].sum(1) < wide + SIDE
@@ -205,5 +208,5 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
             or (thin[index] and _borders_motion(luma, views[0], views[1], own, patch))
             or (small[index] and any(_flies(luma, guides, np.array(offsets), own, patch) for guides in views))
         ):
-            marks.reshape(-1)[own], count = 0, count - 1
-    return marks, count
+            marks.reshape(-1)[own] = 0
+    return marks, cv2.connectedComponents(cv2.dilate(marks, JOINING))[0] - 1 if len(patches) else 0

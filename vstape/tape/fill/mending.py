@@ -68,8 +68,6 @@ def _mean_square(errors: NDArray, where: NDArray) -> NDArray:
 
 def guided(picture: Picture, holes: NDArray, guides: Compensated) -> Picture:
     """A mended picture with detail from guides in its holes, as far as they fit around those."""
-    if not len(guides.luma):
-        return picture
     rim, usable = cv2.dilate(holes, RIM) - holes, 1 - guides.lost
     misses = np.array(
         [_mean_square(picture.luma - luma, rim & seen) for luma, seen in zip(guides.luma, usable, strict=True)]

@@ -199,7 +199,7 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
     small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
     small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
     thin = (tall <= THIN) & bool(views and offsets)
-    for index in np.flatnonzero(blob | small | thin | bool(views)):
+    for index in np.flatnonzero(blob | bool(views)):
         patch, end = patches[index], ends[index]
         own = pixels[end - patch[PIXELS] : end]
         if (

@@ -26,6 +26,7 @@ CREASED: Shares = SOUND | {
     signal.crease: (0, 1),
     signal.blocks: (0, 0.45),
     signal.scratch: (0, 0.45),
+    signal.steady_streak: (0, 0.25),
     signal.spots: (0, 0.5),
     signal.dropouts: (0, 0.3),
 }

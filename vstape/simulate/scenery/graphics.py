@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.scenery.backdrops import pixel_art
 from vstape.simulate.scenery.canvas import Canvas, Path, sprite
+from vstape.simulate.scenery.drawings import SUBPIXEL_BITS, figure, wires
 from vstape.video.levels import SPANS, ZEROS
 
 ALPHABETS = string.ascii_lowercase, string.ascii_uppercase, string.digits + ".:", "-_=~.*|/+"
-SUBPIXEL_BITS = 4
 
 
 def _words(rng: RandomGenerator, count: int) -> str:
@@ -48,9 +48,10 @@ def _path(canvas: Canvas, layer: NDArray, velocity: NDArray, pull: float = 0) ->
     rng, (tall, wide, _) = canvas.rng, layer.shape
     middle = np.array([rng.randrange(canvas.width) - wide // 2, rng.randrange(canvas.height) - tall // 2])
     acceleration, whole = pull * rng.normal(2).numpy(), rng.chance(0.4)
+    bounce, kick = rng.uniform(-1, 1), velocity * rng.choice((0, 0, -2)) * rng.unit(2).numpy().round() * bool(pull)
 
     def place(time: float) -> list[float]:
-        position = middle + velocity * time + acceleration * time**2
+        position = middle + velocity * time + acceleration * time**2 + kick * max(time - bounce, 0)
         return (position.round() if whole else position).tolist()
 
     return place
@@ -174,4 +175,5 @@ def particles(canvas: Canvas) -> None:
 
 
 GRAPHICS = {title: 16, counter: 5, ticker: 10, credits: 8, rules: 14, projectiles: 20, cutout: 18, particles: 9}
+GRAPHICS |= {figure: 14, wires: 14}
 """With how often each is drawn."""

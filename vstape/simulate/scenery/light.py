@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from vstape.simulate.scenery.canvas import Canvas
@@ -51,5 +52,12 @@ def flicker(canvas: Canvas) -> None:
     canvas.pixels[:, 0] *= 1 + canvas.rng.scale(0.01, 0.15) * canvas.rng.normal(len(canvas.times), 1, 1).numpy()
 
 
-LIGHTS = {flashes: 0.1, coloured_light: 0.1, fade: 0.05, flicker: 0.06}
+def smear(canvas: Canvas) -> None:
+    """Motion blur that comes and goes, so that fine lines show in only some pictures."""
+    longest = canvas.rng.size(3, 9)
+    for picture in canvas.pixels:
+        picture[0] = cv2.blur(picture[0], (1, canvas.rng.choice((1, longest // 2 | 1, longest | 1))))
+
+
+LIGHTS = {flashes: 0.1, coloured_light: 0.1, fade: 0.05, flicker: 0.06, smear: 0.05}
 """With the share of shots that have each."""

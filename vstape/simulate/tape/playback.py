@@ -34,6 +34,7 @@ FAULTS: Shares = {
     signal.crease: (0.4, 0.3),
     signal.blocks: (0.1, 0.04),
     signal.scratch: (0.03, 0.15),
+    signal.steady_streak: (0, 0.04),
     signal.comets: (0.25, 0.01),
     signal.dropouts: (0.55, 0.35),
     signal.spots: (0.2, 0.2),

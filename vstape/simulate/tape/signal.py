@@ -166,6 +166,21 @@ def scratch(scan: Scan) -> None:
         )
 
 
+def steady_streak(scan: Scan) -> None:
+    """A deep scratch: much the same stretch of a line is lost in every picture, but its ends never rest."""
+    style, rng = scan.style, scan.fresh
+    height = min(style.size(1, 2), scan.lines)
+    top = style.randint(0, scan.lines - height)
+    centre, reach, restless = style.uniform(0, scan.width), style.scale(40, 300), style.uniform(0.12, 0.5)
+    x = torch.arange(scan.width) - centre
+    left, right = (reach * (1 + restless * (2 * rng.unit(height, 1) - 1)) for _ in range(2))
+    opacity = torch.minimum((x + left) / style.scale(1, 4), (right - x) / style.scale(1, 40)).clamp(0, 1)
+    opacity *= (1 + style.choice((0, 0.15, 0.4)) * rng.texture(1, height, scan.width, 1, 4)[0]).clamp(0, 1)
+    colour = scan.pixels[:, top : top + height] * style.chance(0.5)
+    colour[0] = style.uniform(0.75, 1.05) * style.chance(0.8)
+    scan.lay(slice(top, top + height), colour, opacity)
+
+
 def spots(scan: Scan) -> None:
     """Short dropouts, which a capture that was scaled or deinterlaced shows as soft spots."""
     for _ in range(int(scan.style.scale(1, 30) * scan.level * scan.fresh.random() + scan.fresh.random())):

@@ -11,9 +11,10 @@ from vstape.tape.compose import Controls, composed, moved_mask
 from vstape.tape.fill.cells import Repair
 from vstape.tape.fill.mending import flows_across, mended
 from vstape.tape.fill.repair import filled, lost_ends, prepared
+from vstape.tape.inspection import Inspecting, Inspection
 from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
 from vstape.tape.polish import polished
-from vstape.tape.stages import AROUND, Inspection, Stages
+from vstape.tape.stages import AROUND
 from vstape.tape.timing import passes
 from vstape.video.levels import LUMA_SPAN
 from vstape.video.lines import Timing
@@ -50,7 +51,7 @@ def _share(mask: NDArray) -> float:
     return cv2.countNonZero(mask) / mask.size
 
 
-class Engine(Stages):
+class Engine(Inspecting):
     def _placed(self, frame: int) -> list[tuple[Picture, Inspection]]:
         """With any hop taken out as well."""
         results = []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vstape.tape.stages import Stages
+from vstape.tape.inspection import Inspecting
 from vstape.tape.timing import passes
 
 PLAIN_LOSS, PLAIN_JITTER = 0.003, 1.2
@@ -11,7 +11,7 @@ SUSPECT = 0.5
 """This share of either is enough in a frame that also scores among the worse of its shot."""
 
 
-def is_damaged(stages: Stages, frame: int, suspect: bool) -> bool:
+def is_damaged(stages: Inspecting, frame: int, suspect: bool) -> bool:
     """Head switching, which every frame has, does not count."""
     inspections = stages.inspections(frame)
     loss = np.mean([found.marks[: -passes.HEAD_SWITCH].mean() for found in inspections])

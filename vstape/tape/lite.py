@@ -13,6 +13,7 @@ from vstape.tape.inspect.inspector import Inspector, InspectorConfig
 from vstape.tape.picture import REFERENCES
 from vstape.tape.timing.aligner import Aligner, AlignerConfig
 from vstape.tape.timing.evidence import CUES
+from vstape.tape.timing.smoother import Smoother, SmootherConfig
 from vstape.tape.timing.steadier import Steadier, SteadierConfig
 
 NEVER = -60.0
@@ -25,6 +26,7 @@ WOVEN_FLAG = {"aligner.cues.weight": -1, "steadier.rows.weight": -5}
 class LiteConfig:
     aligner: int = AlignerConfig.width
     steadier: int = SteadierConfig.width
+    smoother: int = SmootherConfig.width
     half: int = FusionConfig.half
     quarter: int = FusionConfig.quarter
     eighth: int = FusionConfig.eighth
@@ -42,18 +44,19 @@ class Lite(Network):
     def __init__(self, config: LiteConfig) -> None:
         super().__init__(config)
         self.aligner = Aligner(AlignerConfig(config.aligner))
+        self.smoother = Smoother(SmootherConfig(config.smoother))
         self.steadier = Steadier(SteadierConfig(config.steadier))
         self.inspector = Inspector(InspectorConfig(config.fine, config.medium, config.coarse))
         self.fusion = Fusion(FusionConfig(config.half, config.quarter, config.eighth))
 
     @classmethod
     def migrate(cls, version: int, config: dict[str, int], tensors: dict[str, Tensor]) -> None:
-        """Format 1 had fewer inputs and outputs, which start with no effect, and no inspector."""
+        """Format 1 had fewer inputs and outputs, which start with no effect, and no inspector or smoother."""
         if version > 1:
             return
         packaged = weights.load(cls.kind, cls)
-        config |= {name: getattr(packaged.config, name) for name in asdict(InspectorConfig())}
-        tensors |= packaged.inspector.state_dict(prefix="inspector.")
+        config |= {name: getattr(packaged.config, name) for name in (*asdict(InspectorConfig()), "smoother")}
+        tensors |= packaged.inspector.state_dict(prefix="inspector.") | packaged.smoother.state_dict(prefix="smoother.")
         for name, column in WOVEN_FLAG.items():
             before, _, after = tensors[name].tensor_split([column, tensors[name].shape[1] + column + 1], 1)
             tensors[name] = torch.cat([before, after], 1)

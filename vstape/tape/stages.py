@@ -1,4 +1,4 @@
-"""Timing and inspection, frame by frame. Each result depends on the clip alone, and is kept for the frames around it.
+"""What every stage starts from. Each result depends on the clip alone, and is kept for the frames around it.
 
 Pictures are numbered in order of time: frame n holds those from n * fields.
 """
@@ -16,15 +16,10 @@ from vstape.runtime.devices import CPU, choose_dtype, placed
 from vstape.runtime.runner import Runner
 from vstape.tape import data_lines
 from vstape.tape.analysis import shots
-from vstape.tape.fill.mending import mended
-from vstape.tape.fill.repair import lost_ends
-from vstape.tape.inspect import features, marks
 from vstape.tape.lite import Lite
-from vstape.tape.picture import REFERENCES, Compensated, Guide, Picture, nearest
+from vstape.tape.picture import Guide, Picture, nearest
 from vstape.tape.recording import Recording
-from vstape.tape.timing import blanking, drift, head_switch, hop, passes
-from vstape.video import motion
-from vstape.video.lines import Timing
+from vstape.tape.timing import blanking, head_switch
 
 NEAR, AROUND = 4, 12
 """Frames to each side that a picture's blanking is compared with: line by line, and as a whole."""
@@ -55,7 +50,9 @@ class Shared:
         self.aligner = placed(
             network.aligner, CPU, dtype if devices[0] == CPU and dtype != torch.float16 else choose_dtype("auto", CPU)
         )
-        self.steadier = placed(network.steadier, CPU, torch.float32)
+        self.smoother, self.steadier = (
+            placed(part, CPU, torch.float32) for part in (network.smoother, network.steadier)
+        )
         self.inspector, self.fusion = (Runner(part, devices, dtype) for part in (network.inspector, network.fusion))
         self.caches: dict[Callable, SharedCache] = {}
 
@@ -80,14 +77,6 @@ class Summary(NamedTuple):
     tears: NDArray
     is_data: NDArray
     is_lower: bool
-
-
-class Inspection(NamedTuple):
-    marks: NDArray
-    patches: int
-    flows: list[NDArray]
-    """To the neighbours."""
-    hop: int
 
 
 class Stages:
@@ -168,101 +157,3 @@ class Stages:
 
     def neighbours(self, frame: int) -> dict[int, list[int]]:
         return {own: nearest(own, shot) for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True)}
-
-    @kept(SMALL)
-    def blankings(self, frame: int) -> list[blanking.Blanking]:
-        results = []
-        for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True):
-            around, at = self.each(self.summaries, shot), own - shot.start
-            first = max(at - NEAR * self.fields, 0)
-            window = [summary.edges for summary in around[first : at + NEAR * self.fields + 1]]
-            results.append(blanking.compare(window, at - first, np.array([summary.places for summary in around])))
-        return results
-
-    @kept(SMALL)
-    def first_timings(self, frame: int) -> list[Timing]:
-        guides = [self.guides(self.captured, numbers, own) for own, numbers in self.neighbours(frame).items()]
-        jobs = list(map(passes.Job, self.captured(frame), self.blankings(frame), guides))
-        return passes.aligned(self.shared.aligner, jobs, first=True)
-
-    @kept(LARGE)
-    def nearly_straight(self, frame: int) -> list[Picture]:
-        return [
-            raw.straightened(timing, False)
-            for raw, timing in zip(self.captured(frame), self.first_timings(frame), strict=True)
-        ]
-
-    def _guides_for_timing(self, stage: Callable[[int], list[Picture]], own: int, bent: bool) -> list[list[Guide]]:
-        """The neighbours as a stage leaves them, and references if the picture may be bent."""
-        near = self.guides(stage, self.neighbours(own // self.fields)[own], own)
-        return [near, self.guides(self.nearly_straight, self.references(own)[:REFERENCES] if bent else [], own)]
-
-    @kept(SMALL)
-    def aligned_timings(self, frame: int) -> list[Timing]:
-        blankings, timings, guides = self.blankings(frame), list(self.first_timings(frame)), {}
-        for place, own in reversed(list(enumerate(self.numbers(frame)))):
-            if timings[place]:
-                bent = passes.may_be_bent(timings[place], blankings[place])
-                guides[place] = self._guides_for_timing(self.nearly_straight, own, bent)
-        raw, pictures = self.captured(frame), list(self.nearly_straight(frame))
-        best = {place: passes.best_guides(pictures[place], *groups) for place, groups in guides.items()}
-        rough = [place for place in guides if passes.roughness(timings[place]) > passes.ROUGH]
-        for again, places in enumerate([list(guides), rough]):
-            for place in places * again:
-                pictures[place] = raw[place].straightened(timings[place], False)
-            jobs = [passes.Job(pictures[place], blankings[place], best[place]) for place in places]
-            for place, timing in zip(places, passes.aligned(self.shared.aligner, jobs), strict=True):
-                timings[place] = timing
-        return timings
-
-    @kept(LARGE)
-    def aligned(self, frame: int) -> list[Picture]:
-        pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
-        return [raw.straightened(timing, False) for raw, timing in pairs]
-
-    @kept(SMALL)
-    def timings(self, frame: int) -> list[Timing]:
-        timings = list(self.aligned_timings(frame))
-        for place, (own, numbers) in enumerate(self.neighbours(frame).items()):
-            if numbers and passes.may_be_bent(timings[place], self.blankings(frame)[place]):
-                guides = self._guides_for_timing(self.aligned, own, bent=True)
-                seen = drift.gather(self.aligned(frame)[place], *guides)
-                [bend] = drift.by_line(self.shared.steadier(*(part[None] for part in seen))[-1])
-                timings[place] = timings[place]._replace(shifts=timings[place].shifts + bend.numpy())
-            if (tears := self.summaries(frame)[place].tears).any():
-                timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
-        return timings
-
-    @kept(LARGE)
-    def straight(self, frame: int) -> list[Picture]:
-        """But for any hop, which flows make up for."""
-        return list(map(Picture.straightened, self.captured(frame), self.timings(frame)))
-
-    @kept(MEDIUM)
-    def inspections(self, frame: int) -> list[Inspection]:
-        neighbours = self.neighbours(frame)
-        guides = [self.guides(self.straight, numbers, own) for own, numbers in reversed(neighbours.items())][::-1]
-        results = []
-        for picture, near, numbers, own in zip(
-            self.straight(frame), guides, neighbours.values(), self.summaries(frame), strict=True
-        ):
-            flows, offsets = picture.flows(near, motion.HALF), [guide.offset for guide in near]
-            moved = Compensated.of(picture, near, flows)
-            seen = features.observe(picture, near, flows, moved)
-            [logits] = self.shared.inspector(frame, *(part[None] for part in seen))
-            logits[own.is_data] = marks.NEVER
-            sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
-            lines = hop.find(flows, offsets, sags) if picture.is_field else 0
-            # A flow may follow a small thing for part of its way, so the guides are also searched as they are.
-            views = (
-                [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
-            )
-            results.append(Inspection(*marks.accepted(logits, picture, views, offsets), flows, lines))
-        return results
-
-    @kept(LARGE)
-    def mended(self, frame: int) -> list[Picture]:
-        return [
-            mended(picture, found.marks | lost_ends(picture.timing, found.marks.shape[1]))
-            for picture, found in zip(self.straight(frame), self.inspections(frame), strict=True)
-        ]

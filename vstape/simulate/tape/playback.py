@@ -16,7 +16,7 @@ type Shares = dict[Fault, tuple[float, float]]
 """The share of tapes that have each fault: in their bursts of damage, and in every frame."""
 
 FAULTS: Shares = {
-    timing.wobble: (0, 0.5),
+    timing.wobble: (0.3, 0.5),
     timing.uneven_length: (0, 0.15),
     timing.hopping: (0, 0.08),
     timing.jitter: (0.5, 0.04),

@@ -20,6 +20,8 @@ STILL = 0.06
 FIRST_ROUNDS = 2
 ROUGH = 0.9
 """A picture whose lines move by this many pixels, on average, gets references and a third pass."""
+UNSETTLED = 0.02
+"""The same for a picture that the smoother may move."""
 HEAD_SWITCH = 16
 """Lines at the bottom that may be torn in a sound picture."""
 
@@ -55,8 +57,13 @@ def best_guides(picture: Picture, neighbours: list[Guide], references: list[Guid
     return [*neighbours[:2], *straighter, *neighbours[2:]][: evidence.GUIDES]
 
 
+def is_unsettled(timing: Timing, blanking: Blanking) -> bool:
+    """Whether the smoother has work. Blanking, where there is any, shows a bend better than motion does."""
+    return roughness(timing) > UNSETTLED and not blanking.plain
+
+
 def may_be_bent(timing: Timing, blanking: Blanking) -> bool:
-    """Whether the steadier has work. Blanking, where there is any, shows a bend better than motion does."""
+    """Whether the steadier has work."""
     return roughness(timing) > ROUGH and not blanking.plain
 
 

@@ -1,0 +1,54 @@
+"""The inspect stage, frame by frame."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.tape.fill.mending import mended
+from vstape.tape.fill.repair import lost_ends
+from vstape.tape.inspect import features, marks
+from vstape.tape.picture import Compensated, Picture
+from vstape.tape.stages import LARGE, MEDIUM, kept
+from vstape.tape.time_base import TimeBase
+from vstape.tape.timing import hop
+from vstape.video import motion
+
+
+class Inspection(NamedTuple):
+    marks: NDArray
+    patches: int
+    flows: list[NDArray]
+    """To the neighbours."""
+    hop: int
+
+
+class Inspecting(TimeBase):
+    @kept(MEDIUM)
+    def inspections(self, frame: int) -> list[Inspection]:
+        neighbours = self.neighbours(frame)
+        guides = [self.guides(self.straight, numbers, own) for own, numbers in reversed(neighbours.items())][::-1]
+        results = []
+        for picture, near, numbers, own in zip(
+            self.straight(frame), guides, neighbours.values(), self.summaries(frame), strict=True
+        ):
+            flows, offsets = picture.flows(near, motion.HALF), [guide.offset for guide in near]
+            moved = Compensated.of(picture, near, flows)
+            seen = features.observe(picture, near, flows, moved)
+            [logits] = self.shared.inspector(frame, *(part[None] for part in seen))
+            logits[own.is_data] = marks.NEVER
+            sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
+            lines = hop.find(flows, offsets, sags) if picture.is_field else 0
+            # A flow may follow a small thing for part of its way, so the guides are also searched as they are.
+            views = (
+                [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
+            )
+            results.append(Inspection(*marks.accepted(logits, picture, views, offsets), flows, lines))
+        return results
+
+    @kept(LARGE)
+    def mended(self, frame: int) -> list[Picture]:
+        return [
+            mended(picture, found.marks | lost_ends(picture.timing, found.marks.shape[1]))
+            for picture, found in zip(self.straight(frame), self.inspections(frame), strict=True)
+        ]

@@ -1,0 +1,121 @@
+"""The timing stage, frame by frame: the aligner's passes, the smoother, the steadier, and torn lines."""
+
+from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vstape.tape.picture import REFERENCES, Guide, Picture
+from vstape.tape.stages import LARGE, NEAR, SMALL, Stages, kept
+from vstape.tape.timing import blanking, drift, links, passes
+from vstape.tape.timing.smoother import Run
+from vstape.video.lines import Timing
+
+RUN, MARGIN = 8, 5
+"""Frames that are smoothed together, and those on each side that are seen with them."""
+
+
+class TimeBase(Stages):
+    @kept(SMALL)
+    def blankings(self, frame: int) -> list[blanking.Blanking]:
+        results = []
+        for own, shot in zip(self.numbers(frame), self.shots(frame), strict=True):
+            around, at = self.each(self.summaries, shot), own - shot.start
+            first = max(at - NEAR * self.fields, 0)
+            window = [summary.edges for summary in around[first : at + NEAR * self.fields + 1]]
+            results.append(blanking.compare(window, at - first, np.array([summary.places for summary in around])))
+        return results
+
+    @kept(SMALL)
+    def first_timings(self, frame: int) -> list[Timing]:
+        guides = [self.guides(self.captured, numbers, own) for own, numbers in self.neighbours(frame).items()]
+        jobs = list(map(passes.Job, self.captured(frame), self.blankings(frame), guides))
+        return passes.aligned(self.shared.aligner, jobs, first=True)
+
+    @kept(LARGE)
+    def nearly_straight(self, frame: int) -> list[Picture]:
+        return [
+            raw.straightened(timing, False)
+            for raw, timing in zip(self.captured(frame), self.first_timings(frame), strict=True)
+        ]
+
+    def _guides_for_timing(self, stage: Callable[[int], list[Picture]], own: int, bent: bool) -> list[list[Guide]]:
+        """The neighbours as a stage leaves them, and references if the picture may be bent."""
+        near = self.guides(stage, self.neighbours(own // self.fields)[own], own)
+        return [near, self.guides(self.nearly_straight, self.references(own)[:REFERENCES] if bent else [], own)]
+
+    @kept(SMALL)
+    def aligned_timings(self, frame: int) -> list[Timing]:
+        blankings, timings, guides = self.blankings(frame), list(self.first_timings(frame)), {}
+        for place, own in reversed(list(enumerate(self.numbers(frame)))):
+            if timings[place]:
+                bent = passes.may_be_bent(timings[place], blankings[place])
+                guides[place] = self._guides_for_timing(self.nearly_straight, own, bent)
+        raw, pictures = self.captured(frame), list(self.nearly_straight(frame))
+        best = {place: passes.best_guides(pictures[place], *groups) for place, groups in guides.items()}
+        rough = [place for place in guides if passes.roughness(timings[place]) > passes.ROUGH]
+        for again, places in enumerate([list(guides), rough]):
+            for place in places * again:
+                pictures[place] = raw[place].straightened(timings[place], False)
+            jobs = [passes.Job(pictures[place], blankings[place], best[place]) for place in places]
+            for place, timing in zip(places, passes.aligned(self.shared.aligner, jobs), strict=True):
+                timings[place] = timing
+        return timings
+
+    @kept(LARGE)
+    def aligned(self, frame: int) -> list[Picture]:
+        pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
+        return [raw.straightened(timing, False) for raw, timing in pairs]
+
+    @kept(RUN + 2 * MARGIN)
+    def links(self, frame: int) -> list[NDArray]:
+        """From the picture before."""
+        return [
+            links.measure(*self.each(self.aligned, [own - 1, own])) if own - 1 in shot else links.none(picture)
+            for own, shot, picture in zip(self.numbers(frame), self.shots(frame), self.aligned(frame), strict=True)
+        ]
+
+    def _unsettled(self, frame: int) -> list[bool]:
+        return list(map(passes.is_unsettled, self.aligned_timings(frame), self.blankings(frame)))
+
+    @kept(LARGE)
+    def bends(self, run: int) -> dict[int, NDArray]:
+        """For the pictures of a fixed run of frames, so that they do not depend on which is asked for first."""
+        frames = range(self.shared.length)[max(run * RUN - MARGIN, 0) : (run + 1) * RUN + MARGIN]
+        # One frame at a time, while its pictures are still kept.
+        found = [zip(self.links(n), self.aligned_timings(n), self._unsettled(n), strict=True) for n in frames]
+        seen = Run.of(*zip(*chain(*found), strict=True), self.captured(run * RUN)[0])
+        return dict(enumerate(self.shared.smoother(seen)[-1].numpy(), frames.start * self.fields))
+
+    @kept(SMALL)
+    def smoothed_timings(self, frame: int) -> list[Timing]:
+        return [
+            timing._replace(shifts=passes.settled(timing.shifts + self.bends(frame // RUN)[own])) if moves else timing
+            for own, timing, moves in zip(
+                self.numbers(frame), self.aligned_timings(frame), self._unsettled(frame), strict=True
+            )
+        ]
+
+    @kept(LARGE)
+    def smoothed(self, frame: int) -> list[Picture]:
+        pairs = zip(self.captured(frame), self.smoothed_timings(frame), strict=True)
+        return [raw.straightened(timing, False) for raw, timing in pairs]
+
+    @kept(SMALL)
+    def timings(self, frame: int) -> list[Timing]:
+        timings = list(self.smoothed_timings(frame))
+        for place, (own, numbers) in enumerate(self.neighbours(frame).items()):
+            if numbers and passes.may_be_bent(timings[place], self.blankings(frame)[place]):
+                guides = self._guides_for_timing(self.smoothed, own, bent=True)
+                seen = drift.gather(self.smoothed(frame)[place], *guides)
+                [bend] = drift.by_line(self.shared.steadier(*(part[None] for part in seen))[-1])
+                timings[place] = timings[place]._replace(shifts=timings[place].shifts + bend.numpy())
+            if (tears := self.summaries(frame)[place].tears).any():
+                timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
+        return timings
+
+    @kept(LARGE)
+    def straight(self, frame: int) -> list[Picture]:
+        """But for any hop, which flows make up for."""
+        return list(map(Picture.straightened, self.captured(frame), self.timings(frame)))

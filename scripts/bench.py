@@ -11,7 +11,7 @@ import torch
 import vapoursynth as vs
 from vapoursynth import core
 
-from vstape.video.levels import to_bytes, to_float
+from vstape.video.tensors import to_bytes, to_float
 
 SHARED = Path(os.environ.get("VSTAPE_SHARED", Path(__file__).parents[2] / "shared"))
 sys.path.append(str(SHARED / "yardstick"))

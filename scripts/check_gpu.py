@@ -37,8 +37,8 @@ from vstape.tape.lite import Lite  # noqa: E402
 from vstape.tape.recording import Recording  # noqa: E402
 from vstape.tape.stages import Shared  # noqa: E402
 from vstape.video.colour import BT601, rgb_to_yuv  # noqa: E402
-from vstape.video.levels import to_bytes  # noqa: E402
 from vstape.video.pixel_format import PixelFormat  # noqa: E402
+from vstape.video.tensors import to_bytes  # noqa: E402
 
 YUV422 = PixelFormat("yuv", BT601, (1, 2), 1, 255, ((16, 219), (128, 224), (128, 224)))
 SIZE = HEIGHT, WIDTH = 576, 720

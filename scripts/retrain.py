@@ -22,6 +22,7 @@ from vstape.training.session import PARTS, train
 # The learning rate, and the batch on a GPU.
 SETTINGS = {
     "aligner": (1.5e-3, 32),
+    "smoother": (3e-3, 4),
     "steadier": (1e-3, 48),
     "inspector": (2.5e-3, 128),
     "fusion": (1.5e-3, 96),

@@ -15,8 +15,8 @@ from vstape.simulate.tape.playback import Tape
 from vstape.tape import models
 from vstape.training import loop, paper
 from vstape.training.muon import muon
-from vstape.video.levels import to_float
 from vstape.video.lines import shift_lines
+from vstape.video.tensors import to_float
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -99,6 +99,7 @@ def changed(output, start):
     [
         (["lite"], "fusion"),
         (["lite", "--part", "aligner"], "aligner"),
+        (["lite", "--part", "smoother"], "smoother"),
         (["lite", "--part", "steadier"], "steadier"),
         (["lite", "--part", "inspector", "--workers", "1"], "inspector"),
         (["scratches"], "write"),

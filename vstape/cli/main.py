@@ -80,7 +80,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fresh", action="store_true", help="start from new weights of that kind")
     parser.add_argument(
         "--part",
-        choices=("aligner", "steadier", "inspector", "fusion"),
+        choices=("aligner", "smoother", "steadier", "inspector", "fusion"),
         default="fusion",
         help="which part of the lite model",
     )

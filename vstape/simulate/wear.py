@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vstape.simulate.randomness import RandomGenerator
-from vstape.video.levels import to_bytes, to_float
+from vstape.video.tensors import to_bytes, to_float
 
 type Ink = tuple[float, float]
 """Luma and opacity."""

@@ -1,6 +1,7 @@
 """Whether a frame is damaged, by what the stages find in it. CLIP's scores only rank the frames of a shot."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vstape.tape.inspection import Inspecting
 from vstape.tape.timing import passes
@@ -11,9 +12,14 @@ SUSPECT = 0.5
 """This share of either is enough in a frame that also scores among the worse of its shot."""
 
 
+def shares_of_limit[T: (float, NDArray)](lost: T, jitter: T) -> tuple[T, T]:
+    """A frame is damaged if the two add up to over 1."""
+    return lost / PLAIN_LOSS, jitter / PLAIN_JITTER
+
+
 def is_damaged(stages: Inspecting, frame: int, suspect: bool) -> bool:
     """Head switching, which every frame has, does not count."""
     inspections = stages.inspections(frame)
-    loss = np.mean([found.marks[: -passes.HEAD_SWITCH].mean() for found in inspections])
-    severity = loss / PLAIN_LOSS + passes.jitter(stages.timings(frame)) / PLAIN_JITTER
+    loss = float(np.mean([found.marks[: -passes.HEAD_SWITCH].mean() for found in inspections]))
+    severity = sum(shares_of_limit(loss, passes.jitter(stages.timings(frame))))
     return bool(severity > (SUSPECT if suspect else 1) or any(found.hop for found in inspections))

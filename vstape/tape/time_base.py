@@ -91,7 +91,7 @@ class TimeBase(Stages):
     @kept(SMALL)
     def smoothed_timings(self, frame: int) -> list[Timing]:
         return [
-            timing._replace(shifts=passes.settled(timing.shifts + self.bends(frame // RUN)[own])) if moves else timing
+            passes.unbent(timing, self.bends(frame // RUN)[own]) if moves else timing
             for own, timing, moves in zip(
                 self.numbers(frame), self.aligned_timings(frame), self._unsettled(frame), strict=True
             )

@@ -16,7 +16,7 @@ from torch import Tensor
 from vstape.errors import TapeError
 from vstape.files import STILLS, VIDEOS
 from vstape.video.colour import rgb_to_yuv
-from vstape.video.levels import to_bytes
+from vstape.video.tensors import to_bytes
 
 DEEP_GREYS = {"I": 65535, "F": 1}
 """White in each of Pillow's modes."""

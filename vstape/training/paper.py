@@ -17,7 +17,7 @@ from vstape.tape.paper.model import FRAMES, REFERENCES, PaperConfig, SwinUNet
 from vstape.training.footage import read_pair
 from vstape.training.replay import Example, Replay
 from vstape.video.colour import yuv_to_rgb
-from vstape.video.levels import to_float
+from vstape.video.tensors import to_float
 
 PATCH = 128
 RUN = 24

@@ -16,12 +16,13 @@ from vstape.tape import models
 from vstape.tape.lite import Lite, LiteConfig
 from vstape.tape.paper.model import SwinUNet
 from vstape.training import paper, sprockets
+from vstape.training.bends import SmootherTask, SteadierTask
 from vstape.training.fill import FusionTask
 from vstape.training.footage import media_files, paired_files, read
 from vstape.training.inspector import InspectorTask
 from vstape.training.loop import fit
 from vstape.training.scratches import ScratchTask
-from vstape.training.timing import AlignerTask, SteadierTask
+from vstape.training.timing import AlignerTask
 
 FRESH = {
     "lite": lambda: Lite(LiteConfig()),
@@ -29,7 +30,13 @@ FRESH = {
     "scratches": lambda: ScratchNet(ScratchConfig()),
     "sprockets": sprockets.pretrained,
 }
-PARTS = {"aligner": AlignerTask, "steadier": SteadierTask, "inspector": InspectorTask, "fusion": FusionTask}
+PARTS = {
+    "aligner": AlignerTask,
+    "smoother": SmootherTask,
+    "steadier": SteadierTask,
+    "inspector": InspectorTask,
+    "fusion": FusionTask,
+}
 TASKS = {Lite: FusionTask, SwinUNet: paper.PaperTask, ScratchNet: ScratchTask, SprocketNet: sprockets.SprocketTask}
 GPU_POOL, GPU_REUSE = 8, 4
 """A GPU learns faster than workers make examples, so it keeps more of them and draws each more often."""

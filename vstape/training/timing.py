@@ -1,4 +1,4 @@
-"""Training tasks for the aligner and the steadier, which learn from the simulator's known line shifts."""
+"""Training the aligner, which learns from the simulator's known line shifts."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 from vstape.simulate.randomness import RandomGenerator
 from vstape.tape.lite import Lite
 from vstape.tape.picture import Guide, Picture
-from vstape.tape.timing import blanking, drift, passes
+from vstape.tape.timing import blanking, passes
 from vstape.tape.timing.aligner import Aligner
 from vstape.tape.timing.evidence import Evidence
 from vstape.training.clips import TrainingClip, Truth, training_clip
@@ -23,7 +23,7 @@ HARM = 2.5
 """How much more it costs to move a line that was in its place."""
 
 
-def _guides(pictures: list[Picture], numbers: list[int], number: int) -> list[Guide]:
+def guides_of(pictures: list[Picture], numbers: list[int], number: int) -> list[Guide]:
     return [Guide(pictures[other], other - number) for other in numbers]
 
 
@@ -53,7 +53,7 @@ def aligned(
             rough = count and passes.roughness(others[n].timing) > passes.ROUGH
             if count == 0 or (picture.timing if count == 1 else rough):
                 neighbours, references = (
-                    _guides(others, numbers[n], n) for numbers in (clip.neighbours, clip.references)
+                    guides_of(others, numbers[n], n) for numbers in (clip.neighbours, clip.references)
                 )
                 jobs[n] = passes.Job(
                     picture, blankings[n], passes.best_guides(others[n], neighbours, references[:2] if rough else [])
@@ -67,7 +67,7 @@ def aligned(
     return pictures, blankings
 
 
-def _as_captured(truth: Truth) -> tuple[Tensor, Tensor]:
+def as_captured(truth: Truth) -> tuple[Tensor, Tensor]:
     """Each captured line's shift, and how much an error in it shows."""
     detail = np.sqrt(np.square(np.diff(truth.luma)).mean(1)) + FAINTEST_DETAIL
     weights = detail * np.square(1 - truth.cover.mean(1))
@@ -88,7 +88,7 @@ class AlignerTask(Replay[Lite]):
         log: list[tuple[int, Evidence]] = []
         with self.autocast():
             aligned(self.model.aligner, clip, log)
-        truths = [_as_captured(truth) for truth in clip.truths]
+        truths = [as_captured(truth) for truth in clip.truths]
         return [(*map(torch.from_numpy, measured), *truths[number]) for number, measured in log]
 
     def cost(self, batch: list[Tensor], step: int) -> Tensor:
@@ -102,50 +102,3 @@ class AlignerTask(Replay[Lite]):
         costs = torch.log1p(errors.square() / 0.5) + 0.3 * torch.log1p((errors - errors.roll(1, -1)).square() / 0.5)
         by_round = ((costs * weights).mean(-1) + 0.001).sqrt().mean(-1)
         return by_round[-1] + 0.4 * by_round[-2] + 0.1 * by_round[0]
-
-
-def _varied(cells: Tensor, rows: Tensor, errors: Tensor, weights: Tensor, rng: RandomGenerator) -> Example:
-    """Mirror and scale a batch's motion, which makes much more of a few clips."""
-    signs, gains = rng.normal(len(cells)).sign(), (rng.normal(len(cells)) * 0.2).exp()
-    flip = rng.chance(0.4)
-    across, down = (factor.to(rows) for factor in (signs * gains, -gains if flip else gains))
-    cells = torch.where(across.view(-1, 1, 1, 1, 1) < 0, cells.flip(-1), cells).float()
-    cells[:, 1:, :2] *= torch.stack([across, down], 1)[:, None, :, None, None]
-    rows[:, :, :3] *= torch.stack([across, down.abs(), down.abs()], 1)[:, None, :, None]
-    errors = errors * across[:, None]
-    return (
-        (cells.flip(-2), rows.flip(-1), errors.flip(-1), weights.flip(-1)) if flip else (cells, rows, errors, weights)
-    )
-
-
-class SteadierTask(Replay[Lite]):
-    """Learns what the model's own aligner leaves."""
-
-    batch, capacity, reuse = 12, 20_000, 16
-
-    def optimisers(self) -> list[Optimizer]:
-        return muon(self.model.steadier, self.rate)
-
-    def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(9, 14), (256, rng.choice((448, 512, 640))), (0, 1, 6, 0))
-        pictures, blankings = aligned(self.model.aligner, clip)
-        examples: list[Example] = []
-        for n, (picture, truth) in enumerate(zip(pictures, clip.truths, strict=True)):
-            if passes.may_be_bent(picture.timing, blankings[n]) and clip.neighbours[n]:
-                guides = (_guides(pictures, numbers[n], n) for numbers in (clip.neighbours, clip.references))
-                (cells, rows), (shifts, detail) = drift.gather(picture, *guides), _as_captured(truth)
-                # Other damage hides a small bend, and on a sound picture nothing does.
-                floor = torch.tensor(1e-4 if shifts.any() else 1e-5)
-                examples.append(
-                    (cells.half(), rows, shifts - torch.from_numpy(picture.timing.shifts), detail.square(), floor)
-                )
-        return examples
-
-    def cost(self, batch: list[Tensor], step: int) -> Tensor:
-        cells, rows, errors, weights, floor = batch
-        cells, rows, errors, weights = _varied(cells, rows, errors, weights, RandomGenerator("varied", self.seed, step))
-        bends = torch.cat(self.model.steadier(cells, rows))
-        left = errors - drift.by_line(bends).view(-1, *errors.shape)
-        # About the picture's error in decibels.
-        by_round = 10 * ((weights * left.square() / (1 + left.abs() / 2.5)).mean(-1) + floor).log10().mean(-1)
-        return by_round[-1] + 0.3 * by_round[:-1].sum()

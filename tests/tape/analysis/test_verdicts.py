@@ -5,7 +5,7 @@ from support import damage, pan
 
 from vstape.tape.analysis import lines, shots, verdicts
 from vstape.tape.analysis.describer import thumbnail
-from vstape.video.levels import to_float
+from vstape.video.tensors import to_float
 
 
 def cuts(frames):

@@ -8,7 +8,7 @@ import vapoursynth as vs
 from numpy.typing import NDArray
 
 from vstape.filters.vs.frames import Frame
-from vstape.render.steps import STEP
+from vstape.video.levels import STEP
 
 MARGIN = 12
 """One part in this many is left out at each edge, for blanking and head switching."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from vstape.filters.vs.frames import Frame
 from vstape.render.findings import figures
 from vstape.render.findings.content import content_of
-from vstape.render.steps import LUMA_SPAN
+from vstape.video.levels import LUMA_SPAN
 
 
 class Recorder:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vstape.render.findings.content import Content
 from vstape.render.findings.figures import runs
-from vstape.tape.evidence import PLAIN_JITTER, PLAIN_LOSS
+from vstape.tape.evidence import shares_of_limit
 
 GAP = 12
 """Damaged frames this close belong to one passage."""
@@ -25,8 +25,8 @@ class Passage(NamedTuple):
 
 def faults(rows: NDArray) -> dict[str, NDArray]:
     """For each fault and frame, how many times its limit it is, or 0 if it does not count."""
-    lost, jitter = rows["lost"] / PLAIN_LOSS, rows["jitter"] / PLAIN_JITTER
-    # As for TapeClean, the two add up. Whichever makes up half of the limit is named.
+    lost, jitter = shares_of_limit(rows["lost"], rows["jitter"])
+    # Whichever makes up half of the limit is named.
     over = lost + jitter > 1
     ratios = {
         "lost signal": lost * (over & (2 * lost >= 1)),

@@ -9,7 +9,7 @@ import vapoursynth as vs
 
 from vstape.filters.survey import sample_numbers
 from vstape.filters.vs.frames import Frame
-from vstape.render.steps import STEP
+from vstape.video.levels import STEP
 
 NTSC = Fraction(30000, 1001)
 CYCLE, CYCLES = 5, 4

@@ -4,7 +4,7 @@ import numpy as np
 import vapoursynth as vs
 from numpy.typing import NDArray
 
-from vstape.render.steps import STEP
+from vstape.video.levels import STEP
 
 ABOVE_WHITE = 1 + 2 * STEP
 MUCH = 0.01

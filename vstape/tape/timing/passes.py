@@ -43,6 +43,10 @@ def settled(shifts: NDArray) -> NDArray:
     return shifts * (np.abs(shifts) / STILL - 1).clip(0, 1)
 
 
+def unbent(timing: Timing, bend: NDArray) -> Timing:
+    return timing._replace(shifts=settled(timing.shifts + bend))
+
+
 def roughness(timing: Timing) -> float:
     return float(np.abs(timing.shifts[:-HEAD_SWITCH]).mean())
 

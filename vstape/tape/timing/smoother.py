@@ -148,13 +148,9 @@ class Smoother(nn.Module):
         context = self.rows(torch.cat([cues, as_captured, torch.stack(torch.broadcast_tensors(*known), 2)], 2))
 
         targets = torch.cat([targets, _each(BEND, 0 * made), -_each(WHOLE, made)], 2)
-        exists = torch.stack(
-            [
-                (Difference(order - 1, 0).of(linked, 1) >= order if order else 1) * (y >= lag) * (made == made)
-                for order, lag in TERMS
-            ],
-            2,
-        )
+        # A difference in time needs every link that it spans.
+        spans = [Difference(max(order - 1, 0), 0).of(linked, 1) >= order for order, _ in TERMS]
+        exists = torch.stack([span & (y >= lag) for span, (_, lag) in zip(spans, TERMS, strict=True)], 2)
         held = FIXED * (1 - movable[..., None]) * (torch.arange(len(TERMS)) == len(MOTION)).to(made)
         state, bend, results = torch.zeros_like(context), torch.zeros_like(made), []
         for _ in range(ROUNDS):

@@ -27,3 +27,12 @@ class SharedCache[T]:
             if slot.item is None:
                 slot.item = make()
             return slot.item
+
+    def put(self, key: Hashable, item: T) -> None:
+        with self._lock:
+            self._slots[key] = _Slot(item=item)
+
+    def take(self, key: Hashable) -> T | None:
+        """Remove an item, so that the caller alone has it."""
+        with self._lock:
+            return self._slots.pop(key, _Slot()).item

@@ -94,18 +94,28 @@ class Engine(Inspecting):
         clean = Compensated.of(picture, guides, flows_across(picture, marks, guides))
         return Compensated(*map(np.concatenate, zip(spares, clean, strict=True)))
 
+    def _near(self, own: int, patched: Picture, found: Inspection, guides: list[Guide]) -> Compensated:
+        disturbed = found.hop or _share(found.marks) > DISTURBING
+        misled = [
+            slot
+            for slot, guide in enumerate(guides)
+            if disturbed or (guide.marks is not None and _share(guide.marks) > DISTURBING)
+        ]
+        again = dict(zip(misled, flows_across(patched, found.marks, [guides[slot] for slot in misled]), strict=True))
+        flows = [again.get(slot, flow) for slot, flow in enumerate(found.flows)]
+        if (near := self.shared.compensated.take(own)) is None:
+            return Compensated.of(patched, guides, flows)
+        others = self.each(self.inspections, (own + guide.offset for guide in guides))
+        for slot, (guide, flow, other) in enumerate(zip(guides, flows, others, strict=True)):
+            near.fill(slot, guide, flow, None if slot in again else other.holed_lines)
+        return near
+
     def _filled(
         self, own: int, picture: Picture, found: Inspection, guides: list[Guide]
     ) -> tuple[Picture, Compensated]:
         holes = found.marks | lost_ends(picture.timing, found.marks.shape[1])
-        patched, disturbed = mended(picture, holes), found.hop or _share(found.marks) > DISTURBING
-        flows = [
-            flows_across(patched, found.marks, [guide])[0]
-            if disturbed or (guide.marks is not None and _share(guide.marks) > DISTURBING)
-            else flow
-            for guide, flow in zip(guides, found.flows, strict=True)
-        ]
-        near = Compensated.of(picture, guides, flows)
+        patched = mended(picture, holes) if found.hop else self.each(self.mended, [own])[0]
+        near = self._near(own, patched, found, guides)
         spares = self._spares(own, patched, found.marks, near)
         repair = prepared(Repair(picture, patched, holes, near, spares))
         return filled(repair, lambda cells: self.shared.fusion(own // self.fields, cells)), near

@@ -21,6 +21,8 @@ class Inspection(NamedTuple):
     flows: list[NDArray]
     """To the neighbours."""
     hop: int
+    holed_lines: NDArray
+    """Which have marks or lost ends."""
 
 
 class Inspecting(TimeBase):
@@ -29,8 +31,8 @@ class Inspecting(TimeBase):
         neighbours = self.neighbours(frame)
         guides = [self.guides(self.straight, numbers, own) for own, numbers in reversed(neighbours.items())][::-1]
         results = []
-        for picture, near, numbers, own in zip(
-            self.straight(frame), guides, neighbours.values(), self.summaries(frame), strict=True
+        for picture, near, (number, numbers), own in zip(
+            self.straight(frame), guides, neighbours.items(), self.summaries(frame), strict=True
         ):
             flows, offsets = picture.flows(near, motion.HALF), [guide.offset for guide in near]
             moved = Compensated.of(picture, near, flows)
@@ -43,7 +45,10 @@ class Inspecting(TimeBase):
             views = (
                 [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
             )
-            results.append(Inspection(*marks.accepted(logits, picture, views, offsets), flows, lines))
+            mask, patches = marks.accepted(logits, picture, views, offsets)
+            holed = (mask | lost_ends(picture.timing, mask.shape[1])).max(1)
+            results.append(Inspection(mask, patches, flows, lines, holed))
+            self.shared.compensated.put(number, moved)
         return results
 
     @kept(LARGE)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vstape.video import motion
 from vstape.video.lines import Timing
-from vstape.video.warping import warp, warp_mask
+from vstape.video.warping import rows_reading, warp_mask, warp_rows
 
 NEIGHBOURS = 4
 REFERENCES = 2
@@ -70,12 +70,20 @@ class Compensated(NamedTuple):
     @staticmethod
     def of(picture: Picture, guides: list[Guide], flows: list[NDArray]) -> Compensated:
         luma, chroma = (np.empty((len(guides), *planes.shape), np.float32) for planes in (picture.luma, picture.chroma))
-        lost = np.zeros(luma.shape, np.uint8)
-        for index, ((other, _, marks), flow) in enumerate(zip(guides, flows, strict=True)):
-            for source, target in zip((other.luma, *other.chroma), (luma[index], *chroma[index]), strict=True):
-                warp(source, flow, target)
-            warp_mask(other.uncovered if marks is None else other.uncovered | marks, flow, lost[index])
-        return Compensated(luma, chroma, lost)
+        moved = Compensated(luma, chroma, np.empty(luma.shape, np.uint8))
+        for slot, (guide, flow) in enumerate(zip(guides, flows, strict=True)):
+            moved.fill(slot, guide, flow)
+        return moved
+
+    def fill(self, slot: int, guide: Guide, flow: NDArray, changed: NDArray | None = None) -> None:
+        """Move a guide into a slot. If the slot already has it by this flow, give the lines that have `changed`."""
+        other, lost = guide.picture, self.lost[slot]
+        rows = np.arange(flow.shape[1]) if changed is None else rows_reading(changed, flow)
+        for source, target in zip((other.luma, *other.chroma), (self.luma[slot], *self.chroma[slot]), strict=True):
+            warp_rows(source, flow, target, rows)
+        if changed is None or guide.marks is not None:
+            lost[:] = 0
+            warp_mask(other.uncovered if guide.marks is None else other.uncovered | guide.marks, flow, lost)
 
 
 def nearest(number: int, shot: range, count: int = NEIGHBOURS) -> list[int]:

@@ -17,7 +17,7 @@ from vstape.runtime.runner import Runner
 from vstape.tape import data_lines
 from vstape.tape.analysis import shots
 from vstape.tape.lite import Lite
-from vstape.tape.picture import Guide, Picture, nearest
+from vstape.tape.picture import Compensated, Guide, Picture, nearest
 from vstape.tape.recording import Recording
 from vstape.tape.timing import blanking, head_switch
 
@@ -55,6 +55,8 @@ class Shared:
         )
         self.inspector, self.fusion = (Runner(part, devices, dtype) for part in (network.inspector, network.fusion))
         self.caches: dict[Callable, SharedCache] = {}
+        self.compensated: SharedCache[Compensated] = SharedCache(2 * (NEAR + in_flight))
+        """What inspecting a picture moved onto it, which saves filling it most of that work."""
 
 
 def kept[S: Stages, T](count: int) -> Callable[[Callable[[S, int], T]], Callable[[S, int], T]]:

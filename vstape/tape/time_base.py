@@ -49,9 +49,11 @@ class TimeBase(Stages):
     def aligned_timings(self, frame: int) -> list[Timing]:
         blankings, timings, guides = self.blankings(frame), list(self.first_timings(frame)), {}
         for place, own in reversed(list(enumerate(self.numbers(frame)))):
-            if timings[place]:
+            if not passes.is_final(timings[place], blankings[place]):
                 bent = passes.may_be_bent(timings[place], blankings[place])
                 guides[place] = self._guides_for_timing(self.nearly_straight, own, bent)
+        if not guides:
+            return timings
         raw, pictures = self.captured(frame), list(self.nearly_straight(frame))
         best = {place: passes.best_guides(pictures[place], *groups) for place, groups in guides.items()}
         rough = [place for place in guides if passes.roughness(timings[place]) > passes.ROUGH]

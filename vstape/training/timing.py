@@ -51,7 +51,7 @@ def aligned(
         jobs = {}
         for n, picture in enumerate(pictures):
             rough = count and passes.roughness(others[n].timing) > passes.ROUGH
-            if count == 0 or (picture.timing if count == 1 else rough):
+            if count == 0 or (not passes.is_final(picture.timing, blankings[n]) if count == 1 else rough):
                 neighbours, references = (
                     guides_of(others, numbers[n], n) for numbers in (clip.neighbours, clip.references)
                 )

@@ -42,13 +42,13 @@ def _block(source: NDArray, index: int, across: tuple, down: tuple, out: NDArray
 
 
 @kernel
-def warp(plane: NDArray, flow: NDArray, out: NDArray) -> None:
-    """Read a plane where a flow points, repeating its edges. It may be narrower or smaller than the flow's picture."""
+def warp_rows(plane: NDArray, flow: NDArray, out: NDArray, wanted: NDArray) -> None:
+    """`warp`, for some of the flow's rows."""
     (height, width), (_, rows, columns) = plane.shape, flow.shape
     tall, joined = height // rows, columns * LANES // width
     across_gain, down_gain = np.float32(width / (2 * columns * BLOCK)), np.float32(tall / (2 * BLOCK))
     edge = np.empty((tall + TAPS - 1, LANES + TAPS - 1), np.float32)
-    for row in range(rows):
+    for row in wanted:
         for block in range(-(-width // LANES)):
             x = min(block * LANES, width - LANES)
             first = x * columns // width
@@ -66,6 +66,23 @@ def warp(plane: NDArray, flow: NDArray, out: NDArray) -> None:
                 for j in range(LANES + TAPS - 1):
                     edge[i, j] = plane[line, clamp(left + j, 0, width - 1)]
             _block(edge, 0, across_taps, down_taps, out, at, tall)
+
+
+@kernel
+def warp(plane: NDArray, flow: NDArray, out: NDArray) -> None:
+    """Read a plane where a flow points, repeating its edges. It may be narrower or smaller than the flow's picture."""
+    warp_rows(plane, flow, out, np.arange(flow.shape[1]))
+
+
+@kernel
+def rows_reading(lines: NDArray, flow: NDArray) -> NDArray:
+    """The rows of a flow in which `warp` may read any of the flagged lines."""
+    reads, last = np.zeros(flow.shape[1], np.bool_), len(lines) - 1
+    for row in range(len(reads)):
+        top = row * BLOCK + math.floor(clamp(flow[1, row].min(), -FARTHEST, FARTHEST)) - TAPS // 2
+        bottom = (row + 1) * BLOCK + math.floor(clamp(flow[1, row].max(), -FARTHEST, FARTHEST)) + TAPS // 2
+        reads[row] = lines[clamp(top, 0, last) : clamp(bottom, 0, last) + 1].any()
+    return np.flatnonzero(reads)
 
 
 @kernel

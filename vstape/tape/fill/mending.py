@@ -52,6 +52,8 @@ def mended(picture: Picture, holes: NDArray) -> Picture:
 
 def flows_across(picture: Picture, holes: NDArray, guides: list[Guide]) -> list[NDArray]:
     """From a mended picture. Thick mending is a smear that misleads a flow, so that is mended there too."""
+    if not guides:
+        return []
     shares = cv2.resize(
         holes * np.uint8(255), None, fx=1 / motion.BLOCK, fy=1 / motion.BLOCK, interpolation=cv2.INTER_AREA
     )

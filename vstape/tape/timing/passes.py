@@ -61,6 +61,11 @@ def best_guides(picture: Picture, neighbours: list[Guide], references: list[Guid
     return [*neighbours[:2], *straighter, *neighbours[2:]][: evidence.GUIDES]
 
 
+def is_final(timing: Timing, blanking: Blanking) -> bool:
+    """Whether the first pass is enough."""
+    return not timing or (blanking.plain and roughness(timing) < ROUGH)
+
+
 def is_unsettled(timing: Timing, blanking: Blanking) -> bool:
     """Whether the smoother has work. Blanking, where there is any, shows a bend better than motion does."""
     return roughness(timing) > UNSETTLED and not blanking.plain

@@ -48,6 +48,11 @@ def _is_half(row: NDArray, other: NDArray) -> bool:
     return bool(row[start].max() < BLACK < other[start].mean() - row[start].mean())
 
 
+def holds_anything(luma: NDArray, flags: NDArray) -> bool:
+    """Whether the flagged rows are more than a few black ones."""
+    return bool(luma[flags].max() > BLACK or flags.sum() > SEARCHED // 2)
+
+
 def hide(planes: NDArray, flags: NDArray) -> None:
     """In place: put the picture below each flagged row in its place, so that no stage draws on data."""
     for y in np.flatnonzero(flags[:-1])[::-1]:

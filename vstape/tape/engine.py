@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.tape import data_lines
 from vstape.tape.chroma import delay
 from vstape.tape.compose import Controls, composed, moved_mask
 from vstape.tape.fill.cells import Repair
@@ -55,13 +56,13 @@ class Engine(Inspecting):
     def _placed(self, frame: int) -> list[tuple[Picture, Inspection]]:
         """With any hop taken out as well."""
         results = []
-        for raw, picture, found in zip(
-            self.captured(frame), self.straight(frame), self.inspections(frame), strict=True
+        for raw, picture, found, lines in zip(
+            self.captured(frame), self.straight(frame), self.inspections(frame), self.hops(frame), strict=True
         ):
-            if found.hop:
-                picture = raw.straightened(picture.timing.hopped(found.hop))
+            if lines:
+                picture = raw.straightened(picture.timing.hopped(lines))
                 found = found._replace(
-                    marks=moved_mask(found.marks, Timing.of(np.zeros(len(found.marks))).hopped(found.hop))
+                    marks=moved_mask(found.marks, Timing.of(np.zeros(len(found.marks))).hopped(lines))
                 )
             results.append((picture, found))
         return results
@@ -95,7 +96,7 @@ class Engine(Inspecting):
         return Compensated(*map(np.concatenate, zip(spares, clean, strict=True)))
 
     def _near(self, own: int, patched: Picture, found: Inspection, guides: list[Guide]) -> Compensated:
-        disturbed = found.hop or _share(found.marks) > DISTURBING
+        disturbed = patched.timing.hop or _share(found.marks) > DISTURBING
         misled = [
             slot
             for slot, guide in enumerate(guides)
@@ -114,11 +115,20 @@ class Engine(Inspecting):
         self, own: int, picture: Picture, found: Inspection, guides: list[Guide]
     ) -> tuple[Picture, Compensated]:
         holes = found.marks | lost_ends(picture.timing, found.marks.shape[1])
-        patched = mended(picture, holes) if found.hop else self.each(self.mended, [own])[0]
+        patched = mended(picture, holes) if picture.timing.hop else self.each(self.mended, [own])[0]
         near = self._near(own, patched, found, guides)
         spares = self._spares(own, patched, found.marks, near)
         repair = prepared(Repair(picture, patched, holes, near, spares))
         return filled(repair, lambda cells: self.shared.fusion(own // self.fields, cells)), near
+
+    def _data_lines(self, frame: int, place: int, hop: int) -> tuple[Picture, NDArray]:
+        """A picture as captured, but for its data lines, and which those are."""
+        is_data = self.summaries(frame)[place].is_data
+        if hop <= 0 or not is_data.any():
+            return self.captured(frame)[place], is_data
+        # A hop brings in black at the top, which looks like a half line.
+        raw = self.recording.pictures(*self.source.planes(frame))[place]
+        return raw, is_data if data_lines.holds_anything(raw.luma, is_data) else np.zeros_like(is_data)
 
     def change(self, frame: int, controls: Controls, movable: NDArray | None = None) -> Change:
         """What to add to a frame.
@@ -138,16 +148,16 @@ class Engine(Inspecting):
             )
             luma, chroma = composed(raw, whole, found.marks, (luma, chroma), controls, rows[place])
             chroma = delay.undone(chroma, luma, *(controls.chroma * each for each in recording.chroma_delay))
+            raw, is_data = self._data_lines(frame, place, round(picture.timing.hop * controls.timing))
             lumas.append(luma - raw.luma)
             chromas.append(chroma - raw.chroma)
-            is_data = self.summaries(frame)[place].is_data
             lumas[-1][is_data] = chromas[-1][:, is_data] = 0
             noises.append(noise)
 
         luma_noise, chroma_noise = (np.sqrt(np.mean(noises, 0)) * LUMA_SPAN).tolist()
         findings = Findings(
             jitter=passes.jitter(self.timings(frame)),
-            hop=max((found.hop for _, found in placed), key=abs) * self.fields,
+            hop=max(self.hops(frame), key=abs) * self.fields,
             damage=sum(_share(found.marks) for _, found in placed) / self.fields,
             dropouts=sum(found.patches for _, found in placed),
             noise=(luma_noise, chroma_noise),

@@ -22,4 +22,4 @@ def is_damaged(stages: Inspecting, frame: int, suspect: bool) -> bool:
     inspections = stages.inspections(frame)
     loss = float(np.mean([found.marks[: -passes.HEAD_SWITCH].mean() for found in inspections]))
     severity = sum(shares_of_limit(loss, passes.jitter(stages.timings(frame))))
-    return bool(severity > (SUSPECT if suspect else 1) or any(found.hop for found in inspections))
+    return bool(severity > (SUSPECT if suspect else 1) or any(stages.hops(frame)))

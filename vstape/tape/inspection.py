@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from vstape.tape.fill.mending import mended
 from vstape.tape.fill.repair import lost_ends
 from vstape.tape.inspect import features, marks
-from vstape.tape.picture import Compensated, Picture
-from vstape.tape.stages import LARGE, MEDIUM, kept
+from vstape.tape.picture import Compensated, Picture, nearest
+from vstape.tape.stages import LARGE, MEDIUM, SMALL, kept
 from vstape.tape.time_base import TimeBase
 from vstape.tape.timing import hop
 from vstape.video import motion
@@ -20,7 +20,7 @@ class Inspection(NamedTuple):
     patches: int
     flows: list[NDArray]
     """To the neighbours."""
-    hop: int
+    falls: dict[int, NDArray]
     holed_lines: NDArray
     """Which have marks or lost ends."""
 
@@ -40,16 +40,26 @@ class Inspecting(TimeBase):
             [logits] = self.shared.inspector(frame, *(part[None] for part in seen))
             logits[own.is_data] = marks.NEVER
             sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
-            lines = hop.find(flows, offsets, sags) if picture.is_field else 0
+            falls = hop.falls(flows, offsets, sags) if picture.is_field else {}
             # A flow may follow a small thing for part of its way, so the guides are also searched as they are.
             views = (
                 [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
             )
             mask, patches = marks.accepted(logits, picture, views, offsets)
             holed = (mask | lost_ends(picture.timing, mask.shape[1])).max(1)
-            results.append(Inspection(mask, patches, flows, lines, holed))
+            results.append(Inspection(mask, patches, flows, falls, holed))
             self.shared.compensated.put(number, moved)
         return results
+
+    @kept(SMALL)
+    def hops(self, frame: int) -> list[int]:
+        def find(own: int, shot: range, found: Inspection) -> int:
+            if not hop.is_likely(found.falls):
+                return 0
+            run = sorted([own, *nearest(own, shot, 2 * hop.REACH)])
+            return hop.find([other.falls for other in self.each(self.inspections, run)], run.index(own))
+
+        return list(map(find, self.numbers(frame), self.shots(frame), self.inspections(frame)))
 
     @kept(LARGE)
     def mended(self, frame: int) -> list[Picture]:

@@ -1,63 +1,67 @@
 """Finding a field that was captured whole lines too high or too low."""
 
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.runtime.kernels import kernel
-from vstape.tape.picture import NEIGHBOURS
 from vstape.video.planes import median
 
-STRAIGHT = 0.15
-"""Lines by which the neighbours may stray from steady motion."""
-STILL = 0.05
-"""The same where the evidence is thinner: all are on one side, or one has hopped too."""
-WHOLE = 0.2
-"""Lines by which a hop may differ from a whole number."""
-FARTHEST = 12
+REACH = 4
+"""Fields to each side that show the camera's path."""
+FEWEST, OTHERS = 4, 2
+"""How many it takes, and how many more may have hopped too."""
 SAMPLED = 3
 """Blocks between those sampled."""
+LEAST, FARTHEST = 0.7, 12
+WHOLE = 0.3
+"""Lines by which a hop may differ from a whole number."""
+STEADY, STEADY_SHARE = 0.06, 0.07
+"""Lines by which the fields around may stray from a smooth path, and the share of the hop by which they may too."""
+ONE_SIDED = 0.5
+"""That limit's share if they are all on one side."""
 TOGETHER = 0.5
-"""Half of the picture must move within this many lines of the rest."""
+"""Half of the picture must hop within this many lines of the rest."""
 
 
-def _is_whole(lines: float) -> bool:
-    return abs(lines - round(lines)) < WHOLE
-
-
-@kernel
-def _line(flows: NDArray, offsets: NDArray, sags: NDArray, first: int, last: int) -> tuple[float, float, NDArray]:
-    """The hop that steady motion between two guides implies, its spread, and how far each guide strays from that."""
-    count, blocks = flows.shape
-    hops, strays, found = np.empty(blocks, np.float32), np.empty((count, blocks), np.float32), np.empty(count)
-    for block in range(blocks):
-        start = flows[first, block] - sags[first]
-        speed = (flows[last, block] - sags[last] - start) / (offsets[last] - offsets[first])
-        hops[block] = speed * offsets[first] - start
-        for guide in range(count):
-            strays[guide, block] = flows[guide, block] - sags[guide] + hops[block] - speed * offsets[guide]
-    for guide in range(count):
-        found[guide] = abs(median(strays[guide]))
-    hop = median(hops)
-    for block in range(blocks):
-        hops[block] = abs(hops[block] - hop)
-    return hop, median(hops), found
-
-
-def find(flows: list[NDArray], offsets: list[int], sags: list[float]) -> int:
-    """How many lines down a field lies of where its neighbours' steady motion puts it.
+def falls(flows: Sequence[NDArray], offsets: list[int], sags: list[float]) -> dict[int, NDArray]:
+    """How far down a sample of blocks lies in each neighbour, by its offset.
 
     Args:
-        sags: The vertical flow to each neighbour in a still shot, which is half a line if its parity differs.
+        sags: The vertical flow to each in a still shot, which is half a line if its parity differs.
     """
-    if len(flows) < NEIGHBOURS:
-        return 0
-    down = np.array([flow[1, ::SAMPLED, ::SAMPLED].ravel() for flow in flows])
-    order, both_sides, found = np.argsort(offsets).tolist(), min(offsets) < 0 < max(offsets), 0
-    for first, last in ((0, 3), (0, 2), (1, 3)):
-        hop, spread, strays = _line(down, np.array(offsets), np.array(sags), order[first], order[last])
-        *_, second, worst = sorted(strays)
-        if worst < (STRAIGHT if both_sides else STILL) or (second < STILL and worst > 1 - WHOLE and _is_whole(worst)):
-            if abs(hop) < 1 - WHOLE:
-                return 0
-            found = found or round(hop) * (_is_whole(hop) and spread < TOGETHER and abs(hop) < FARTHEST)
-    return found
+    return {
+        offset: flow[1, ::SAMPLED, ::SAMPLED].ravel() - np.float32(sag)
+        for flow, offset, sag in zip(flows, offsets, sags, strict=True)
+    }
+
+
+def _moves_whole(heights: NDArray) -> bool:
+    return median(np.abs(heights - np.float32(median(heights)))) < TOGETHER
+
+
+def is_likely(own: dict[int, NDArray]) -> bool:
+    """A quick test: whether a field lies off the line through its nearest or its next nearest neighbours."""
+    offsets = list(own)
+    pairs = zip(offsets[::2], offsets[1::2], strict=False)
+    strays = ((a * own[b] - b * own[a]) / np.float32(a - b) for a, b in pairs)
+    return any(abs(median(each)) > LEAST / 2 and _moves_whole(each) for each in strays)
+
+
+def find(run: Sequence[dict[int, NDArray]], at: int) -> int:
+    """How many lines down one of a run of fields lies of the others' smooth path, given each one's `falls`."""
+    path = np.cumsum([0, *(median(a[1] - b[-1]) / 2 for a, b in pairwise(run))])
+    times, path = np.delete(np.arange(len(run)) - at, at), np.delete(path - path[at], at)
+    for count in range(len(times), max(len(times) - OTHERS, FEWEST) - 1, -1):
+        fits = []
+        for kept in map(list, combinations(range(len(times)), count)):
+            both_sides = times[kept[0]] < 0 < times[kept[-1]]
+            terms = np.vander(times[kept], 2 + (both_sides and count > FEWEST))
+            curve = np.linalg.lstsq(terms, path[kept])[0]
+            stray = np.sqrt(np.square(terms @ curve - path[kept]).sum() / (count - len(curve)))
+            fits.append((stray / (1 if both_sides else ONE_SIDED), -float(curve[-1])))
+        stray, lines = min(fits)
+        if stray < STEADY + STEADY_SHARE * abs(lines):
+            return round(lines) * (LEAST < abs(lines) < FARTHEST and abs(lines - round(lines)) < WHOLE)
+    return 0

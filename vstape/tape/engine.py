@@ -23,6 +23,8 @@ from vstape.video.lines import Timing
 DISTURBING = 0.004
 """Marks on this share of a picture may have misled its flows."""
 LARGE = np.ones((4, 32), np.uint8)
+TORN = 6
+"""Lines at the bottom that head switching takes from every field, so that no further guide has them."""
 THICK = np.ones((5, 16), np.uint8)
 """A gap that this does not fit in is mended well enough from the lines beside it."""
 FAR = 4
@@ -82,7 +84,7 @@ class Engine(Inspecting):
 
     def _spares(self, own: int, picture: Picture, marks: NDArray, near: Compensated) -> Compensated:
         """Further guides, for a mark so large that the neighbours may share it."""
-        if not marks.any() or not cv2.erode(marks, LARGE, borderValue=0).any():
+        if not marks.any() or not cv2.erode(marks[:-TORN], LARGE, borderValue=0).any():
             return Compensated.of(picture, [], [])
         [shot] = self.each(self.shots, [own])
         guides = self._marked([n for n in (own - FAR * self.fields, own + FAR * self.fields) if n in shot], own)

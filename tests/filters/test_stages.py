@@ -62,6 +62,12 @@ def test_a_field_that_hops_is_put_back(lines):
     assert psnr(luma(result)[3], TRUTH[3, 0]) > 38
 
 
+def test_the_black_that_a_hop_brings_in_is_no_data_line():
+    worn = BRIGHT.copy()
+    worn[3, :, 3::2], worn[3, 0, 1] = BRIGHT[3, :, 1:-2:2], 16
+    assert psnr(luma(interlaced(noisy(worn)).tape.Restore())[3, 1], BRIGHT[3, 0, 1]) > 35
+
+
 def test_a_shaking_camera_is_no_hop():
     tops = 60 + ndimage.gaussian_filter1d(np.random.default_rng(0).normal(0, 9, 40), 1.2)
     moments = np.array([ndimage.shift(photo()[:, :260, 40:200], (0, -top, 0), order=1)[:, :128] for top in tops])

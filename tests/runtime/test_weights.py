@@ -132,13 +132,13 @@ def test_skipping_the_random_fill_leaves_no_leftover_memory():
 FORMAT_1 = ROOT / "tests" / "data" / "format-1-lite.safetensors"
 
 
-def test_format_1_opens_with_every_tensor_and_the_packaged_inspector():
+def test_format_1_opens_with_every_tensor_and_the_packaged_new_networks():
     network, packaged = models.load(FORMAT_1), models.load("lite").state_dict()
     loaded = network.state_dict()
     for name, tensor in safetensors.torch.load_file(FORMAT_1).items():
         # One input of two layers said that a picture held two fields, which none now does.
         assert (~torch.isin(tensor, loaded[name])).sum() == len(tensor) * (name in WOVEN_FLAG)
-    assert all(loaded[name].equal(packaged[name]) for name in packaged if name.startswith("inspector."))
+    assert all(loaded[name].equal(packaged[name]) for name in packaged if name.startswith(("inspector.", "smoother.")))
     clip = to_clip(damage(pan(3), [1]))
     assert not same(clip, clip.tape.Restore(model=str(FORMAT_1), references=0))
 

@@ -4,7 +4,7 @@ import pytest
 from vstape.tape.fill.cells import packed, unpacked
 from vstape.tape.fill.mending import mended
 from vstape.tape.fill.mosaic import mosaics
-from vstape.tape.picture import Picture
+from vstape.tape.picture import Compensated, Guide, Picture
 from vstape.tape.recording import Recording
 
 
@@ -45,3 +45,14 @@ def test_a_frame_is_split_and_woven_without_loss(seed):
     assert np.array_equal(
         recording.woven([np.tile(rows[:, None], size[1]) for rows in recording.rows(frame[:, 0])])[:, 0], frame[:, 0]
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_moving_only_changed_lines_again_gives_the_same(seed):
+    rng = np.random.default_rng(seed)
+    before = Picture.captured(rng.random((96, 64), np.float32), rng.random((2, 96, 32), np.float32), True)
+    marks, flow = np.zeros((96, 64), np.uint8), np.float32(rng.normal(rng.normal(0, 6), 0.5, (2, 12, 8)))
+    marks[rng.integers(96, size=2), 10:40] = 1
+    after, moved = Guide(mended(before, marks), 1, marks), Compensated.of(before, [Guide(before, 1)], [flow])
+    moved.fill(0, after, flow, marks.max(1))
+    assert all(map(np.array_equal, moved, Compensated.of(before, [after], [flow])))

@@ -6,7 +6,8 @@ from support import pan
 from vstape.runtime import weights
 from vstape.tape.lite import Lite
 from vstape.tape.picture import Guide, Picture, nearest
-from vstape.tape.timing import blanking, drift, passes
+from vstape.tape.timing import blanking, differences, drift, hop, links, passes
+from vstape.tape.timing.smoother import TERMS, Run
 from vstape.tape.timing.evidence import TRACKS, UNMOVED
 from vstape.tape.timing.solver import BIASES, ERRORS, Fit, residuals
 from vstape.video.lines import Timing, shift_lines
@@ -67,6 +68,54 @@ def test_the_steadier_finds_a_slow_bend_in_a_pan():
     seen = (part[None] for part in drift.gather(bent, guides(), guides()[:2]))
     found = drift.by_line(weights.load("lite", Lite).steadier(*seen)[-1])[0].numpy()
     assert np.abs(found - bend).mean() < 0.4 * np.abs(bend).mean()
+
+
+def test_differences_give_back_their_grid_with_the_right_gradient():
+    torch.manual_seed(0)
+    grid = torch.randn(5, 9, dtype=torch.float64)
+    targets = torch.stack([term.of(grid) for term in TERMS], 2)
+    trust = torch.rand_like(targets).add(0.5).requires_grad_()
+    assert torch.allclose(differences.Fit.apply(targets, trust, TERMS), grid, atol=1e-3)
+    noisy = (targets + torch.randn_like(targets)).requires_grad_()
+    assert torch.autograd.gradcheck(lambda *both: differences.Fit.apply(*both, TERMS), (noisy, trust), fast_mode=True)
+
+
+def test_a_link_finds_a_shift_of_a_few_lines():
+    shifts = np.where(np.arange(256) // links.LINES == 30, 0.5, 0)
+    across = links.measure(picture(LUMAS[0]), picture(shift_lines(LUMAS[:1], -shifts)[0]))[links.ACROSS]
+    assert np.median(across[28:33], 1) == pytest.approx([0, 0, 0.5, 0, 0], abs=0.12)
+
+
+def test_the_smoother_straightens_a_burst_from_its_ends():
+    rng, lumas = np.random.default_rng(0), (pan(10, 384, 256)[:, 0] - 16) / 219
+    struck = np.isin(np.arange(10), range(2, 8))[:, None]
+    jitter, bends = rng.normal(0, 2, (10, 256)) * struck, np.sin(np.arange(256) / 18 + rng.random((10, 1))) * struck
+    timings = list(map(Timing.of, jitter))
+    raw = [picture(shift_lines(luma[None], -shifts)[0]) for luma, shifts in zip(lumas, jitter + bends, strict=True)]
+    pictures = list(map(Picture.straightened, raw, timings))
+    run = Run.of([links.none(raw[0]), *map(links.measure, pictures, pictures[1:])], timings, struck[:, 0], raw[0])
+    found = weights.load("lite", Lite).smoother(run)[-1].numpy()
+    assert np.abs(found - bends).mean() < 0.35 * np.abs(bends).mean()
+    assert not found[~struck[:, 0]].any()
+
+
+def hop_in(path, at=4):
+    steps = np.diff(path, prepend=0, append=0).astype(np.float32)[:, None]
+    return hop.find([{-1: -steps[n], 1: steps[n + 1]} for n in range(len(path))], at)
+
+
+@pytest.mark.parametrize("hops", [[0, 0, 0, 0, 1], [0, 0, 0, 0, 3, -2], [0, 0, 0, 1, -1, -1], [0, 0, 0, 3, 0, 3]])
+def test_a_hop_is_found_beside_others_as_the_camera_tilts(hops):
+    times = np.arange(9)
+    path = 0.7 * times + 0.05 * times**2 + np.random.default_rng(0).normal(0, 0.04, 9)
+    assert hop_in(path + np.pad(hops, (0, 9 - len(hops)))) == hops[4]
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 6])
+@pytest.mark.parametrize("held", [[2] * 9, [3, 2] * 4, [4] * 4, [9, 9]])
+def test_held_frames_are_no_hop(held, step):
+    path = np.repeat(np.arange(len(held)) * step, held)
+    assert not any(hop_in(path[first : first + 9]) for first in range(8))
 
 
 def test_blanking_edges_are_found_to_a_tenth_of_a_pixel():

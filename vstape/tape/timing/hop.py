@@ -21,6 +21,8 @@ STEADY, STEADY_SHARE = 0.06, 0.07
 """Lines by which the fields around may stray from a smooth path, and the share of the hop by which they may too."""
 ONE_SIDED = 0.5
 """That limit's share if they are all on one side."""
+HELD = 0.2
+"""A path that never turns back, and has steps of under this many lines, is a tilt in held frames."""
 TOGETHER = 0.5
 """Half of the picture must hop within this many lines of the rest."""
 
@@ -51,7 +53,10 @@ def is_likely(own: dict[int, NDArray]) -> bool:
 
 def find(run: Sequence[dict[int, NDArray]], at: int) -> int:
     """How many lines down one of a run of fields lies of the others' smooth path, given each one's `falls`."""
-    path = np.cumsum([0, *(median(a[1] - b[-1]) / 2 for a, b in pairwise(run))])
+    steps = np.array([median(a[1] - b[-1]) / 2 for a, b in pairwise(run)])
+    if (abs(steps) < HELD).sum() > 1 and (steps.min() > -HELD or steps.max() < HELD):
+        return 0
+    path = np.cumsum([0, *steps])
     times, path = np.delete(np.arange(len(run)) - at, at), np.delete(path - path[at], at)
     for count in range(len(times), max(len(times) - OTHERS, FEWEST) - 1, -1):
         fits = []

@@ -7,8 +7,8 @@ from vstape.runtime import weights
 from vstape.tape.lite import Lite
 from vstape.tape.picture import Guide, Picture, nearest
 from vstape.tape.timing import blanking, differences, drift, hop, links, passes
-from vstape.tape.timing.smoother import TERMS, Run
 from vstape.tape.timing.evidence import TRACKS, UNMOVED
+from vstape.tape.timing.smoother import TERMS, Run
 from vstape.tape.timing.solver import BIASES, ERRORS, Fit, residuals
 from vstape.video.lines import Timing, shift_lines
 

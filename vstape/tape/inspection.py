@@ -38,8 +38,10 @@ class Inspecting(TimeBase):
             moved = Compensated.of(picture, near, flows)
             seen = features.observe(picture, near, flows, moved)
             [logits] = self.shared.inspector(frame, *(part[None] for part in seen))
-            logits[own.is_data] = marks.NEVER
-            sags = [(own.is_lower - other.is_lower) / 2 for other in self.each(self.summaries, numbers)]
+            others = self.each(self.summaries, numbers)
+            # A line that a guide has hidden as data is no evidence against this one.
+            logits[np.any([each.is_data for each in (own, *others)], 0)] = marks.NEVER
+            sags = [(own.is_lower - other.is_lower) / 2 for other in others]
             falls = hop.falls(flows, offsets, sags) if picture.is_field else {}
             # A flow may follow a small thing for part of its way, so the guides are also searched as they are.
             views = (

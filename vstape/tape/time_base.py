@@ -87,7 +87,8 @@ class TimeBase(Stages):
         frames = range(self.shared.length)[max(run * RUN - MARGIN, 0) : (run + 1) * RUN + MARGIN]
         # One frame at a time, while its pictures are still kept.
         found = [zip(self.links(n), self.aligned_timings(n), self._unsettled(n), strict=True) for n in frames]
-        seen = Run.of(*zip(*chain(*found), strict=True), self.captured(run * RUN)[0])
+        cells, timings, movable = zip(*chain(*found), strict=True)
+        seen = Run.of(cells, timings, movable, self.captured(run * RUN)[0])
         return dict(enumerate(self.shared.smoother(seen)[-1].numpy(), frames.start * self.fields))
 
     @kept(SMALL)

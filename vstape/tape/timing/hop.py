@@ -17,10 +17,10 @@ SAMPLED = 3
 LEAST, FARTHEST = 0.7, 12
 WHOLE = 0.3
 """Lines by which a hop may differ from a whole number."""
-STEADY, STEADY_SHARE = 0.06, 0.07
+STEADY, STEADY_SHARE = 0.06, 0.04
 """Lines by which the fields around may stray from a smooth path, and the share of the hop by which they may too."""
-ONE_SIDED = 0.5
-"""That limit's share if they are all on one side."""
+ONE_SIDED = 0.25
+"""That limit's share unless two lie on each side."""
 HELD = 0.2
 """A path that never turns back, and has steps of under this many lines, is a tilt in held frames."""
 TOGETHER = 0.5
@@ -61,11 +61,14 @@ def find(run: Sequence[dict[int, NDArray]], at: int) -> int:
     for count in range(len(times), max(len(times) - OTHERS, FEWEST) - 1, -1):
         fits = []
         for kept in map(list, combinations(range(len(times)), count)):
-            both_sides = times[kept[0]] < 0 < times[kept[-1]]
-            terms = np.vander(times[kept], 2 + (both_sides and count > FEWEST))
-            curve = np.linalg.lstsq(terms, path[kept])[0]
-            stray = np.sqrt(np.square(terms @ curve - path[kept]).sum() / (count - len(curve)))
-            fits.append((stray / (1 if both_sides else ONE_SIDED), -float(curve[-1])))
+            bends = times[kept[1]] < 0 < times[kept[-2]] and count > FEWEST
+            terms = np.vander(times, 2 + bends)
+            curve = np.linalg.lstsq(terms[kept], path[kept])[0]
+            strays = path - terms @ curve
+            # The fields that are left out must have hopped, and not just be shaken.
+            strays -= strays.round() * ~np.isin(range(len(times)), kept)
+            stray = np.sqrt(np.square(strays).sum() / (len(times) - len(curve)))
+            fits.append((stray / (1 if bends else ONE_SIDED), -float(curve[-1])))
         stray, lines = min(fits)
         if stray < STEADY + STEADY_SHARE * abs(lines):
             return round(lines) * (LEAST < abs(lines) < FARTHEST and abs(lines - round(lines)) < WHOLE)

@@ -57,6 +57,17 @@ def dropouts() -> None:
         print(f"real dropouts, {name}: {whole:.1f} dB over damaged frames, {marked:.1f} dB on the damaged pixels")
 
 
+def creases() -> None:
+    """tapes.py's creases on progressive clips."""
+    suite = []
+    for seed, path in enumerate(clips()[1::4]):
+        truth, light = tapes.recorded(load(path, tapes.COUNT, *SIZE)), tapes._rolling(seed)
+        worn = truth.copy()
+        worn[:, 0] += (235 - worn[:, 0]) * light + np.random.default_rng(seed).normal(0, 1, light.shape)
+        suite.append((to_clip(worn), to_array(to_clip(truth)), light > 0.2))
+    print(f"progressive creases: {tapes.measure('core.tape.Restore(clip)', suite)['left']:.2f} of the error is left")
+
+
 def bursts() -> None:
     """The middle three frames of a simulated burst of nine."""
     scores = defaultdict(list)
@@ -106,7 +117,7 @@ def harm() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (analysis, dropouts, bursts, sound, harm)}
+    parts = {part.__name__: part for part in (analysis, dropouts, creases, bursts, sound, harm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -66,7 +66,7 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
     """
     if views and offsets:
         alike = sum(not (picture.is_field and offset % 2) for offset in offsets)
-        steady = scenery.steady_lines(logits > PLAUSIBLE, picture.luma, views[1], 1 + (alike > 1))
+        steady = scenery.steady_lines(logits > PLAUSIBLE, picture.luma, views[0], views[1], 1 + (alike > 1))
         logits = np.where(steady[:, None], np.float32(NEVER), logits)
     lopsided = abs(np.sign(offsets).mean()) if offsets else 1
     marks, pixels, patches = _patches(logits, CERTAIN + ONE_SIDED * float(lopsided))

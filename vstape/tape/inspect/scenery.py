@@ -109,15 +109,12 @@ def _stays(luma: NDArray, unmoved: NDArray, offsets: NDArray, pixels: NDArray) -
 
 
 @kernel
-def steady_lines(plausible: NDArray, luma: NDArray, unmoved: NDArray, needed: int) -> NDArray:
-    """A sharp line may be in only one field of each frame, like a streak. But a streak keeps changing.
-
-    Moved guides are no witnesses, because a flow may follow a crease as it rolls.
-    """
+def steady_lines(plausible: NDArray, luma: NDArray, moved: NDArray, unmoved: NDArray, needed: int) -> NDArray:
+    """A sharp line may be in only one field of each frame, like a streak. But a streak keeps changing."""
     height, width = luma.shape
-    steady, misses = np.empty(height, np.bool_), np.empty(len(unmoved), np.float32)
+    steady, misses = np.empty(height, np.bool_), np.empty((3, len(moved)), np.float32)
     for y in range(height):
-        misses[:], jutting = 0, np.float32(0)
+        misses[:], jutting, thin, beside = 0, np.float32(0), 0, abs(y - 2)
         for x in range(width):
             if plausible[y, x]:
                 own, most = luma[y, x], np.float32(0)
@@ -125,9 +122,20 @@ def steady_lines(plausible: NDArray, luma: NDArray, unmoved: NDArray, needed: in
                     above, below = luma[max(y - lag, 0), x], luma[min(y + lag, height - 1), x]
                     most = max(most, abs(own - clamp(own, min(above, below), max(above, below))))
                 jutting += most
-                for slot in range(len(unmoved)):
-                    misses[slot] += abs(own - unmoved[slot, y, x])
-        steady[y] = (misses < STEADY * jutting).sum() >= needed
+                thin += not (plausible[beside, x] or plausible[min(y + 2, height - 1), x])
+                for slot in range(len(moved)):
+                    change = own - unmoved[slot, y, x]
+                    misses[0, slot] += abs(own - moved[slot, y, x])
+                    misses[1, slot] += abs(change)
+                    # A flash changes the lines around it too.
+                    flash = (luma[beside, x] - unmoved[slot, beside, x]) * (not plausible[beside, x])
+                    misses[2, slot] += abs(change - flash)
+        witnesses = 0
+        for slot in range(len(moved)):
+            # A flow may follow a crease as it rolls, so a moved guide counts only if it agrees almost exactly.
+            exact = misses[0, slot] < STEADY * FAINTEST * thin
+            witnesses += exact or min(misses[1, slot], misses[2, slot]) < STEADY * jutting
+        steady[y] = witnesses >= needed
     return steady
 
 

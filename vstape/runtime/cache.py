@@ -28,6 +28,15 @@ class SharedCache[T]:
                 slot.item = make()
             return slot.item
 
+    def __contains__(self, key: Hashable) -> bool:
+        with self._lock:
+            return key in self._slots
+
+    def is_being_made(self, key: Hashable) -> bool:
+        with self._lock:
+            slot = self._slots.get(key)
+        return slot is not None and slot.item is None and slot.making.locked()
+
     def put(self, key: Hashable, item: T) -> None:
         with self._lock:
             self._slots[key] = _Slot(item=item)

@@ -59,12 +59,19 @@ class Shared:
         """What inspecting a picture moved onto it, which saves filling it most of that work."""
 
 
-def kept[S: Stages, T](count: int) -> Callable[[Callable[[S, int], T]], Callable[[S, int], T]]:
+def kept[S: Stages, T](count: int, ahead: bool = False) -> Callable[[Callable[[S, int], T]], Callable[[S, int], T]]:
+    """Keep so many frames' results. With `ahead`, a thread that would wait for one works on later frames meanwhile."""
+
     def decorate(method: Callable[[S, int], T]) -> Callable[[S, int], T]:
         @wraps(method)
         def cached(self: S, number: int) -> T:
             caches = self.shared.caches
             cache = caches.get(method) or caches.setdefault(method, SharedCache(count + self.shared.in_flight))
+            for later in range(number + 1, min(number + 1 + self.shared.in_flight * ahead, self.shared.length)):
+                if not cache.is_being_made(number):
+                    break
+                if later not in cache:
+                    cache.get(later, partial(method, self, later))
             return cache.get(number, partial(method, self, number))
 
         return cached

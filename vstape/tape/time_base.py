@@ -33,7 +33,7 @@ class TimeBase(Stages):
         jobs = list(map(passes.Job, self.captured(frame), self.blankings(frame), guides))
         return passes.aligned(self.shared.aligner, jobs, first=True)
 
-    @kept(LARGE)
+    @kept(LARGE, ahead=True)
     def nearly_straight(self, frame: int) -> list[Picture]:
         return [
             raw.straightened(timing, False)
@@ -70,7 +70,7 @@ class TimeBase(Stages):
         pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
         return [raw.straightened(timing, False) for raw, timing in pairs]
 
-    @kept(RUN + 2 * MARGIN)
+    @kept(2 * (RUN + MARGIN), ahead=True)
     def links(self, frame: int) -> list[NDArray]:
         """From the picture before."""
         return [
@@ -81,11 +81,13 @@ class TimeBase(Stages):
     def _unsettled(self, frame: int) -> list[bool]:
         return list(map(passes.is_unsettled, self.aligned_timings(frame), self.blankings(frame)))
 
+    def _seen_with(self, run: int) -> range:
+        return range(self.shared.length)[max(run * RUN - MARGIN, 0) : (run + 1) * RUN + MARGIN]
+
     @kept(LARGE)
     def bends(self, run: int) -> dict[int, NDArray]:
         """For the pictures of a fixed run of frames, so that they do not depend on which is asked for first."""
-        frames = range(self.shared.length)[max(run * RUN - MARGIN, 0) : (run + 1) * RUN + MARGIN]
-        # One frame at a time, while its pictures are still kept.
+        frames = self._seen_with(run)
         found = [zip(self.links(n), self.aligned_timings(n), self._unsettled(n), strict=True) for n in frames]
         cells, timings, movable = zip(*chain(*found), strict=True)
         seen = Run.of(cells, timings, movable, self.captured(run * RUN)[0])
@@ -93,6 +95,10 @@ class TimeBase(Stages):
 
     @kept(SMALL)
     def smoothed_timings(self, frame: int) -> list[Timing]:
+        if any(self._unsettled(frame)):
+            # Threads share this work, which inside `bends` one would do while the rest waited.
+            for other in self._seen_with(frame // RUN):
+                self.links(other)
         return [
             passes.unbent(timing, self.bends(frame // RUN)[own]) if moves else timing
             for own, timing, moves in zip(
@@ -118,7 +124,7 @@ class TimeBase(Stages):
                 timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
         return timings
 
-    @kept(LARGE)
+    @kept(LARGE, ahead=True)
     def straight(self, frame: int) -> list[Picture]:
         """But for any hop, which flows make up for."""
         return list(map(Picture.straightened, self.captured(frame), self.timings(frame)))

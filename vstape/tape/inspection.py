@@ -26,7 +26,7 @@ class Inspection(NamedTuple):
 
 
 class Inspecting(TimeBase):
-    @kept(MEDIUM, ahead=True)
+    @kept(MEDIUM)
     def inspections(self, frame: int) -> list[Inspection]:
         neighbours = self.neighbours(frame)
         guides = [self.guides(self.straight, numbers, own) for own, numbers in reversed(neighbours.items())][::-1]
@@ -63,7 +63,7 @@ class Inspecting(TimeBase):
 
         return list(map(find, self.numbers(frame), self.shots(frame), self.inspections(frame)))
 
-    @kept(LARGE, ahead=True)
+    @kept(LARGE)
     def mended(self, frame: int) -> list[Picture]:
         return [
             mended(picture, found.marks | lost_ends(picture.timing, found.marks.shape[1]))

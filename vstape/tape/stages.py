@@ -24,7 +24,7 @@ from vstape.tape.timing import blanking, head_switch
 NEAR, AROUND = 4, 12
 """Frames to each side that a picture's blanking is compared with: line by line, and as a whole."""
 SMALL, MEDIUM, LARGE = 400, 24, 8
-"""How many frames' results are kept, by their size, beside one for each frame in flight."""
+"""How many frames' results are kept, by their size, beside two for each frame in flight."""
 
 
 class Source(Protocol):
@@ -59,15 +59,17 @@ class Shared:
         """What inspecting a picture moved onto it, which saves filling it most of that work."""
 
 
-def kept[S: Stages, T](count: int, ahead: bool = False) -> Callable[[Callable[[S, int], T]], Callable[[S, int], T]]:
+def kept[S: Stages, T](count: int, ahead: bool = True) -> Callable[[Callable[[S, int], T]], Callable[[S, int], T]]:
     """Keep so many frames' results. With `ahead`, a thread that would wait for one works on later frames meanwhile."""
 
     def decorate(method: Callable[[S, int], T]) -> Callable[[S, int], T]:
         @wraps(method)
         def cached(self: S, number: int) -> T:
             caches = self.shared.caches
-            cache = caches.get(method) or caches.setdefault(method, SharedCache(count + self.shared.in_flight))
-            for later in range(number + 1, min(number + 1 + self.shared.in_flight * ahead, self.shared.length)):
+            cache = caches.get(method) or caches.setdefault(method, SharedCache(count + 2 * self.shared.in_flight))
+            for later in range(
+                number + 1, min(number + 1 + (self.shared.in_flight + NEAR) * ahead, self.shared.length)
+            ):
                 if not cache.is_being_made(number):
                     break
                 if later not in cache:

@@ -33,7 +33,7 @@ class TimeBase(Stages):
         jobs = list(map(passes.Job, self.captured(frame), self.blankings(frame), guides))
         return passes.aligned(self.shared.aligner, jobs, first=True)
 
-    @kept(LARGE, ahead=True)
+    @kept(LARGE)
     def nearly_straight(self, frame: int) -> list[Picture]:
         return [
             raw.straightened(timing, False)
@@ -70,7 +70,7 @@ class TimeBase(Stages):
         pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
         return [raw.straightened(timing, False) for raw, timing in pairs]
 
-    @kept(2 * (RUN + MARGIN), ahead=True)
+    @kept(2 * (RUN + MARGIN))
     def links(self, frame: int) -> list[NDArray]:
         """From the picture before."""
         return [
@@ -84,7 +84,7 @@ class TimeBase(Stages):
     def _seen_with(self, run: int) -> range:
         return range(self.shared.length)[max(run * RUN - MARGIN, 0) : (run + 1) * RUN + MARGIN]
 
-    @kept(LARGE)
+    @kept(LARGE, ahead=False)
     def bends(self, run: int) -> dict[int, NDArray]:
         """For the pictures of a fixed run of frames, so that they do not depend on which is asked for first."""
         frames = self._seen_with(run)
@@ -124,7 +124,7 @@ class TimeBase(Stages):
                 timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
         return timings
 
-    @kept(LARGE, ahead=True)
+    @kept(LARGE)
     def straight(self, frame: int) -> list[Picture]:
         """But for any hop, which flows make up for."""
         return list(map(Picture.straightened, self.captured(frame), self.timings(frame)))

@@ -59,7 +59,7 @@ def aligned(
                     picture, blankings[n], passes.best_guides(others[n], neighbours, references[:2] if rough else [])
                 )
         measured = [job.measure(not count) for job in jobs.values()]
-        found = dict(zip(jobs, passes.solved(aligner, list(jobs.values()), measured, not count), strict=True))
+        found = dict(zip(jobs, passes.solved(aligner, list(jobs.values()), measured), strict=True))
         pictures = [raw.straightened(found[n]) if n in found else pictures[n] for n, raw in enumerate(clip.pictures)]
         others = others if count else pictures
         if log is not None:

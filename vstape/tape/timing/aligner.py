@@ -42,7 +42,7 @@ class Aligner(nn.Module):
         self.trust = nn.Linear(width, ERRORS)
         self.stiffness = nn.Linear(width, BIASES)
 
-    def forward(self, evidence: Evidence[NDArray], rounds: int = ROUNDS) -> list[Tensor]:
+    def forward(self, evidence: Evidence[NDArray]) -> list[Tensor]:
         """Turn a batch of evidence into (batch, line) shifts, once for each round of reweighting."""
         shifts, tracks, exists, steps, cues = evidence
         count, lines = shifts.shape
@@ -52,7 +52,7 @@ class Aligner(nn.Module):
         context = self.cues(torch.from_numpy(cues).to(like).mT)
         state, results = torch.zeros_like(context), []
 
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             errors, usable = residuals(tracks, exists, steps, shifts, biases)
             signed, present, drifts = (
                 torch.from_numpy(part).to(like.device) for part in (errors, usable, biases[..., :2])

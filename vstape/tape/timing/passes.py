@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vstape.tape.picture import Guide, Picture
 from vstape.tape.timing import evidence
-from vstape.tape.timing.aligner import ROUNDS, Aligner
+from vstape.tape.timing.aligner import Aligner
 from vstape.tape.timing.blanking import Blanking
 from vstape.tape.timing.correlation import REACH
 from vstape.tape.timing.evidence import Evidence
@@ -17,7 +17,6 @@ from vstape.video.lines import Timing
 
 STILL = 0.06
 """Shifts under this many pixels are dropped, so that sound lines are not resampled."""
-FIRST_ROUNDS = 2
 ROUGH = 0.9
 """A picture whose lines move by this many pixels, on average, gets references and a third pass."""
 UNSETTLED = 0.02
@@ -80,13 +79,13 @@ def batched(measured: Sequence[Evidence[NDArray]]) -> Evidence[NDArray]:
     return Evidence(*(np.array(part, np.float32) for part in zip(*measured, strict=True)))
 
 
-def solved(aligner: Aligner, jobs: Sequence[Job], measured: Sequence[Evidence[NDArray]], first: bool) -> list[Timing]:
+def solved(aligner: Aligner, jobs: Sequence[Job], measured: Sequence[Evidence[NDArray]]) -> list[Timing]:
     if not jobs:
         return []
-    shifts = aligner(batched(measured), FIRST_ROUNDS if first else ROUNDS)[-1].numpy().clip(-2 * REACH, 2 * REACH)
+    shifts = aligner(batched(measured))[-1].numpy().clip(-2 * REACH, 2 * REACH)
     return [Timing(lines, job.blanking.stretch) for job, lines in zip(jobs, settled(shifts), strict=True)]
 
 
 def aligned(aligner: Aligner, jobs: Sequence[Job], first: bool = False) -> list[Timing]:
     """One pass over each of some pictures of one size."""
-    return solved(aligner, jobs, [job.measure(first) for job in jobs], first)
+    return solved(aligner, jobs, [job.measure(first) for job in jobs])

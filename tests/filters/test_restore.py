@@ -212,3 +212,10 @@ def test_an_analysis_that_does_not_match_is_refused(clip):
     assert "not after" in error_of(lambda: clip[:5].tape.Restore(analysis[:5]))
     assert "not after" in error_of(lambda: clip.tape.Restore(analysis[4:] + analysis[:4]))
     assert error_of(lambda: clip.tape.Restore(clip)).startswith("Restore: analysis did not come from Analyze")
+
+
+def test_bursts_across_the_smoothers_runs_do_not_depend_on_the_order_of_requests():
+    clip = to_clip(damage(pan(20, speed=1), [*range(5, 11), 15, 16]), _FieldBased=2)
+    analysis, order = clip.tape.Analyze(clean=[0, 1, 13, 19]), np.random.default_rng(0).permutation(20).tolist()
+    in_turn, shuffled = luma(clip.tape.Restore(analysis)), clip.tape.Restore(analysis)
+    assert all(np.array_equal(shuffled.get_frame(number)[0], in_turn[number]) for number in order)

@@ -33,12 +33,12 @@ class TimeBase(Stages):
         jobs = list(map(passes.Job, self.captured(frame), self.blankings(frame), guides))
         return passes.aligned(self.shared.aligner, jobs, first=True)
 
+    def _luma_straightened(self, frame: int, timings: list[Timing]) -> list[Picture]:
+        return [raw.straightened(timing, False) for raw, timing in zip(self.captured(frame), timings, strict=True)]
+
     @kept(LARGE)
     def nearly_straight(self, frame: int) -> list[Picture]:
-        return [
-            raw.straightened(timing, False)
-            for raw, timing in zip(self.captured(frame), self.first_timings(frame), strict=True)
-        ]
+        return self._luma_straightened(frame, self.first_timings(frame))
 
     def _guides_for_timing(self, stage: Callable[[int], list[Picture]], own: int, bent: bool) -> list[list[Guide]]:
         """The neighbours as a stage leaves them, and references if the picture may be bent."""
@@ -67,8 +67,7 @@ class TimeBase(Stages):
 
     @kept(LARGE)
     def aligned(self, frame: int) -> list[Picture]:
-        pairs = zip(self.captured(frame), self.aligned_timings(frame), strict=True)
-        return [raw.straightened(timing, False) for raw, timing in pairs]
+        return self._luma_straightened(frame, self.aligned_timings(frame))
 
     @kept(2 * (RUN + MARGIN))
     def links(self, frame: int) -> list[NDArray]:
@@ -95,21 +94,21 @@ class TimeBase(Stages):
 
     @kept(SMALL)
     def smoothed_timings(self, frame: int) -> list[Timing]:
-        if any(self._unsettled(frame)):
-            # Threads share this work, which inside `bends` one would do while the rest waited.
-            for other in self._seen_with(frame // RUN):
-                self.links(other)
+        timings, unsettled = self.aligned_timings(frame), self._unsettled(frame)
+        if not any(unsettled):
+            return timings
+        # Threads share this work, which inside `bends` one would do while the rest waited.
+        for other in self._seen_with(frame // RUN):
+            self.links(other)
+        bends = self.bends(frame // RUN)
         return [
-            passes.unbent(timing, self.bends(frame // RUN)[own]) if moves else timing
-            for own, timing, moves in zip(
-                self.numbers(frame), self.aligned_timings(frame), self._unsettled(frame), strict=True
-            )
+            passes.unbent(timing, bends[own]) if moves else timing
+            for own, timing, moves in zip(self.numbers(frame), timings, unsettled, strict=True)
         ]
 
     @kept(LARGE)
     def smoothed(self, frame: int) -> list[Picture]:
-        pairs = zip(self.captured(frame), self.smoothed_timings(frame), strict=True)
-        return [raw.straightened(timing, False) for raw, timing in pairs]
+        return self._luma_straightened(frame, self.smoothed_timings(frame))
 
     @kept(SMALL)
     def timings(self, frame: int) -> list[Timing]:

@@ -51,6 +51,10 @@ class Canvas:
     def blend(self, index: int, colour: NDArray, opacity: NDArray) -> None:
         self.pixels[index] += (colour - self.pixels[index]) * opacity
 
+    def paint(self, index: int, colour: NDArray, ink: NDArray, strength: float = 1) -> None:
+        """`blend` through a whole frame of bytes."""
+        self.blend(index, colour, ink[self.rows(index)] * np.float32(strength / 255))
+
     def stamp(self, index: int, sprite: NDArray, place: Sequence[float], repeat: str = "") -> None:
         """Lay a `sprite` on one picture, repeating it along the axes named in `repeat`."""
         (x, y), (tall, wide, _), parity = place, sprite.shape, index % self.fields

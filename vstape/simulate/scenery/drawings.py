@@ -23,10 +23,6 @@ def _stroke(canvas: Canvas, points: list[NDArray], thickness: int) -> NDArray:
     return cv2.polylines(ink, list(map(_fixed_point, points)), False, 255, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
-def _paint(canvas: Canvas, index: int, colour: NDArray, ink: NDArray, strength: float = 1) -> None:
-    canvas.blend(index, colour, ink[canvas.rows(index)] * np.float32(strength / 255))
-
-
 def _complex(canvas: Canvas, count: int) -> NDArray:
     return canvas.rng.normal(count, 2).numpy() @ np.array([1, 1j])
 
@@ -48,8 +44,8 @@ def figure(canvas: Canvas) -> None:
             loose = [curve[span] for curve, span in zip(others, spans, strict=False)]
             lines = _stroke(canvas, [np.append(body, body[0]), *loose], thickness)
             inside = cv2.fillPoly(np.zeros_like(lines), [_fixed_point(body)], 255, cv2.LINE_AA, SUBPIXEL_BITS)
-        _paint(canvas, index, fill, inside)
-        _paint(canvas, index, ink, lines)
+        canvas.paint(index, fill, inside)
+        canvas.paint(index, ink, lines)
 
 
 def wires(canvas: Canvas) -> None:
@@ -63,4 +59,4 @@ def wires(canvas: Canvas) -> None:
     for index, time in enumerate(canvas.times):
         line = centre + velocity * time + x + 1j * x * (slope + turning * time + sag * x)
         ink = _stroke(canvas, [line + 1j * gap * (number - count // 2) for number in range(count)], thickness)
-        _paint(canvas, index, colour, ink, strength)
+        canvas.paint(index, colour, ink, strength)

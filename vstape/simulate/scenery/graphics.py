@@ -171,7 +171,7 @@ def particles(canvas: Canvas) -> None:
             if glow:
                 cv2.line(ink, head, tail, glow, round(2 * each), cv2.LINE_AA if smooth else cv2.LINE_8, SUBPIXEL_BITS)
         ink = cv2.GaussianBlur(ink, (0, 0), sigma) if sigma else ink
-        canvas.blend(index, colour, ink[canvas.rows(index)] * np.float32(strength / 255))
+        canvas.paint(index, colour, ink, strength)
 
 
 GRAPHICS = {title: 16, counter: 5, ticker: 10, credits: 8, rules: 14, projectiles: 20, cutout: 18, particles: 9}

@@ -16,6 +16,8 @@ from vstape.simulate.scenery.canvas import Canvas
 from vstape.simulate.scenery.graphics import GRAPHICS
 from vstape.simulate.scenery.recording import record
 
+BOB_SHARPNESSES = 0, 1 / 16, 1 / 8
+
 
 def _times(rng: RandomGenerator, count: int, fields: int) -> list[float]:
     """When each picture was shot. Film and cartoons hold their frames, and captures drop some."""
@@ -65,14 +67,13 @@ def _edit(canvas: Canvas, other: NDArray) -> None:
         canvas.blend(index, other[index], (progress if kind == "dissolve" else (progress - place) * 200).clip(0, 1))
 
 
-def _bobbed(fields: Tensor, rng: RandomGenerator) -> Tensor:
-    """Make each field a frame, by filling in the lines between its own."""
-    sharpness, frames = rng.choice((0, 1 / 16, 1 / 8)), fields.repeat_interleave(2, 2)
-    for i, frame in enumerate(frames):
-        y = F.pad(frame[None], (0, 0, 3, 3), mode="reflect")[0]
-        filled = (y[:, 2:-4] + y[:, 4:-2]) * (0.5 + sharpness) - (y[:, :-6] + y[:, 6:]) * sharpness
-        frame[:, 1 - i % 2 :: 2] = filled[:, 1 - i % 2 :: 2]
-    return frames
+def bobbed(field: Tensor, parity: int, sharpness: float = 0) -> Tensor:
+    """Make a field, (planes, lines, width), a frame by filling in the lines between its own."""
+    frame = field.repeat_interleave(2, 1)
+    y = F.pad(frame[None], (0, 0, 3, 3), mode="reflect")[0]
+    filled = (y[:, 2:-4] + y[:, 4:-2]) * (0.5 + sharpness) - (y[:, :-6] + y[:, 6:]) * sharpness
+    frame[:, 1 - parity :: 2] = filled[:, 1 - parity :: 2]
+    return frame
 
 
 def scene(
@@ -95,6 +96,8 @@ def scene(
     frames[:, 1:].clamp_(-0.5, 0.5)
     if interlaced:
         frames = rearrange(frames, "(frame field) plane y x -> frame plane (y field) x", field=2)
-    frames = _bobbed(frames, rng) if form == "bobbed" else frames
+    if form == "bobbed":
+        sharpness = rng.choice(BOB_SHARPNESSES)
+        frames = torch.stack([bobbed(field, number % 2, sharpness) for number, field in enumerate(frames)])
     record(frames.numpy(), rng)
     return frames

@@ -10,7 +10,7 @@ from torch import Tensor
 from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.scenery import backdrops
 from vstape.simulate.scenery.canvas import Canvas
-from vstape.simulate.scenes import scene
+from vstape.simulate.scenes import BOB_SHARPNESSES, bobbed, scene
 from vstape.simulate.tape import colour, signal
 from vstape.simulate.tape.playback import FAULTS, Shares, Tape
 from vstape.tape.picture import NEIGHBOURS, Picture, nearest
@@ -18,6 +18,8 @@ from vstape.video.levels import LUMA_SPAN
 from vstape.video.lines import Timing
 
 INTERLACED = 0.68
+BOBBED = 0.22
+"""The share of the other clips that were interlaced when damaged, and then bobbed."""
 EDITED = 0.14
 BLANK = 0.012
 SOUND: Shares = {colour.hiss: (0, 0.8)}
@@ -66,6 +68,19 @@ def _half_width(chroma: NDArray) -> NDArray:
     return (chroma[..., 0::2] + chroma[..., 1::2]) / 2
 
 
+def _bobbed(picture: Picture, truth: Truth, parity: int, sharpness: float) -> tuple[Picture, Truth]:
+    def doubled(planes: NDArray, sharpness: float = sharpness) -> NDArray:
+        frame = bobbed(torch.from_numpy(planes.reshape(-1, *planes.shape[-2:])), parity, sharpness)
+        return frame.numpy().reshape(*planes.shape[:-2], -1, planes.shape[-1])
+
+    timing = Timing(*(doubled(lines[:, None], 0)[:, 0] for lines in truth.timing[:2]), 2 * truth.timing.hop)
+    planes = map(doubled, (truth.luma, truth.chroma, truth.struck))
+    return (
+        Picture.captured(doubled(picture.luma), doubled(picture.chroma), False),
+        Truth(next(planes), next(planes), next(planes), doubled(truth.cover, 0), timing, truth.severity),
+    )
+
+
 def training_clip(
     passages: list[Tensor], rng: RandomGenerator, count: int, size: tuple[int, int], kinds: tuple[float, ...]
 ) -> TrainingClip:
@@ -74,10 +89,12 @@ def training_clip(
     Args:
         kinds: How often the tape is sound, has only steady faults, has bursts too, and is just creased.
     """
-    fields = 1 + rng.chance(INTERLACED)
+    woven = rng.chance(INTERLACED)
+    bob = not woven and rng.chance(BOBBED)
+    fields = 1 + (woven or bob)
     # A clip's fields are sometimes taken for frames, or its frames for fields.
     interlaced = (fields == 2) != rng.chance(0.06)
-    frames = scene(passages, rng, -(-count // fields), (size[0] * fields, size[1]), interlaced, EDITED)
+    frames = scene(passages, rng, -(-count // fields), (size[0] * (1 + woven), size[1]), interlaced, EDITED)
     [faults] = rng.choices((SOUND, STEADY, FAULTS, CREASED), kinds)
     if rng.chance(BLANK):
         backdrops.snow(Canvas(frames.numpy(), [], 1, passages, rng))
@@ -97,6 +114,11 @@ def training_clip(
                 played.timing(field, fields),
             )
             truths.append(Truth(clean[0, rows], _half_width(clean[1:, rows]), struck, cover, timing, played.severity))
+
+    if bob:
+        sharpness = rng.choice(BOB_SHARPNESSES)
+        for n, pair in enumerate(zip(pictures, truths, strict=True)):
+            pictures[n], truths[n] = _bobbed(*pair, (n + wrong_order) % 2, sharpness)
 
     # A still, or a very short shot.
     most = rng.choice((0, 0, 1, 1, 2, 3)) if rng.chance(0.05) else NEIGHBOURS

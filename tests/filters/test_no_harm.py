@@ -77,11 +77,22 @@ def sharp_line(moments):
     moments[:, 0, 101, 40:290] = 225
 
 
+def growing_line(moments):
+    for number, picture in enumerate(moments):
+        picture[0, 101, 20 : 200 + 7 * number] = 225
+
+
+def sliding_line(moments):
+    for number, picture in enumerate(moments):
+        picture[0, 100:102, 10 + 5 * number : 220 + 5 * number] = 225
+
+
 EDITS = cut_between_fields, very_short_shot, telecine, wipe
-SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, ball, blurred_ball, sharp_line
+SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, ball, blurred_ball
+LINES = sharp_line, growing_line, sliding_line
 
 
-@pytest.mark.parametrize("scenery", [*EDITS, *SIGHTS])
+@pytest.mark.parametrize("scenery", [*EDITS, *SIGHTS, *LINES])
 @pytest.mark.parametrize("flag", [2, 0], ids=["flagged", "unflagged"])
 def test_no_block_is_harmed(scenery, flag):
     moments = pan(FIELDS, WIDTH, HEIGHT, 1)

@@ -117,7 +117,6 @@ def test_dropouts_are_counted_and_scaled():
     assert np.abs(luma(half) - (luma(clip) + luma(full)) / 2).max() <= 1
 
 
-@pytest.mark.xfail(reason="the inspector takes a streak that hardly changes for a ruled line", strict=True)
 def test_a_streak_that_lasts_is_mended_from_the_lines_beside_it():
     worn, rng = TRUTH.copy(), np.random.default_rng(0)
     for frame in worn:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.runtime.kernels import kernel
-from vstape.tape.inspect import scenery
+from vstape.tape.inspect import scenery, streaks
 from vstape.tape.inspect.scenery import BOTTOM, LEFT, PIXELS, RIGHT, TOP
 from vstape.tape.picture import Picture
 
@@ -64,11 +64,14 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
     Args:
         views: The neighbours' luma, moved onto the picture and as it is, or nothing.
     """
+    restless = np.zeros(len(logits), bool)
     if views and offsets:
         alike = sum(not (picture.is_field and offset % 2) for offset in offsets)
-        steady = scenery.steady_lines(logits > PLAUSIBLE, picture.luma, views[0], views[1], 1 + (alike > 1))
-        logits = np.where(steady[:, None], np.float32(NEVER), logits)
+        plausible = logits > PLAUSIBLE
+        steady = streaks.steady_lines(plausible, picture.luma, views[0], views[1], 1 + (alike > 1))
+        restless = streaks.restless_lines(plausible, picture.luma, views[1], np.array(offsets, np.int64))
+        logits = np.where((steady & ~restless)[:, None], np.float32(NEVER), logits)
     lopsided = abs(np.sign(offsets).mean()) if offsets else 1
     marks, pixels, patches = _patches(logits, CERTAIN + ONE_SIDED * float(lopsided))
-    scenery.release(marks, pixels, patches, picture, views, offsets)
+    scenery.release(marks, pixels, patches, picture, views, offsets, restless)
     return marks, cv2.connectedComponents(cv2.dilate(marks, JOINING))[0] - 1 if len(patches) else 0

@@ -27,8 +27,7 @@ STOUT, LONGEST_BLOB, SIDE = {True: 7, False: 12}, 9, 16
 something in fast flight unless it comes within this many pixels of a side, and that is not black, or its
 lines have other marks."""
 STEADY = 0.25
-"""A thin line is scenery if two guides differ from it by under this share of how far it stands out. So is a patch
-if the guides on one side do, against those on the other."""
+"""A patch is scenery if the guides on one side differ from it by under this share of what the others do."""
 THIN = 3
 UNMOVED, JUTTING = 0.35, 0.75
 """A thin patch is scenery if a guide as it is differs by under the first share of what a moved guide does, and it
@@ -108,41 +107,16 @@ def _stays(luma: NDArray, unmoved: NDArray, offsets: NDArray, pixels: NDArray) -
     return bool(counts[worst.argmin()] > 1 and worst.min() < STEADY * worst.max())
 
 
-@kernel
-def steady_lines(plausible: NDArray, luma: NDArray, moved: NDArray, unmoved: NDArray, needed: int) -> NDArray:
-    """A sharp line may be in only one field of each frame, like a streak. But a streak keeps changing."""
-    height, width = luma.shape
-    steady, misses = np.empty(height, np.bool_), np.empty((3, len(moved)), np.float32)
-    for y in range(height):
-        misses[:], jutting, thin, beside = 0, np.float32(0), 0, abs(y - 2)
-        for x in range(width):
-            if plausible[y, x]:
-                own, most = luma[y, x], np.float32(0)
-                for lag in (1, 2):
-                    above, below = luma[max(y - lag, 0), x], luma[min(y + lag, height - 1), x]
-                    most = max(most, abs(own - clamp(own, min(above, below), max(above, below))))
-                jutting += most
-                thin += not (plausible[beside, x] or plausible[min(y + 2, height - 1), x])
-                for slot in range(len(moved)):
-                    change = own - unmoved[slot, y, x]
-                    misses[0, slot] += abs(own - moved[slot, y, x])
-                    misses[1, slot] += abs(change)
-                    # A flash changes the lines around it too.
-                    flash = (luma[beside, x] - unmoved[slot, beside, x]) * (not plausible[beside, x])
-                    misses[2, slot] += abs(change - flash)
-        witnesses = 0
-        for slot in range(len(moved)):
-            # A flow may follow a crease as it rolls, so a moved guide counts only if it agrees almost exactly.
-            exact = misses[0, slot] < STEADY * FAINTEST * thin
-            witnesses += exact or min(misses[1, slot], misses[2, slot]) < STEADY * jutting
-        steady[y] = witnesses >= needed
-    return steady
-
-
 def release(
-    marks: NDArray, pixels: NDArray, patches: NDArray, picture: Picture, views: Sequence[NDArray], offsets: list[int]
+    marks: NDArray,
+    pixels: NDArray,
+    patches: NDArray,
+    picture: Picture,
+    views: Sequence[NDArray],
+    offsets: list[int],
+    streaks: NDArray,
 ) -> None:
-    """In place: unmark the patches that prove to be scenery."""
+    """In place: unmark the patches that prove to be scenery, but for thin ones on lines known as `streaks`."""
     ends, luma = patches[:, PIXELS].cumsum(), picture.luma
     tall, wide = patches[:, BOTTOM] - patches[:, TOP], patches[:, RIGHT] - patches[:, LEFT]
     middles = (patches[:, TOP] + patches[:, BOTTOM]) // 2
@@ -152,7 +126,7 @@ def release(
     small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
     small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
     thin = (tall <= THIN) & bool(views and offsets)
-    for index in np.flatnonzero(blob | bool(views)):
+    for index in np.flatnonzero((blob | bool(views)) & ~(thin & streaks[middles])):
         patch, end = patches[index], ends[index]
         own = pixels[end - patch[PIXELS] : end]
         if (

@@ -5,6 +5,7 @@ import itertools
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,6 +23,7 @@ from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.scans import scan
 
 SIZE = 720, 960
+REELS, FRAMES, WEAVE = 96, 9, 8
 REAL = SHARED / "footage" / "real" / "overscan"
 
 
@@ -91,34 +93,54 @@ def accuracy(folder: str, every: int) -> None:
         )
 
 
-def steadiness(folder: str, every: int) -> None:
-    """How far the crop's window strays from the known weave."""
-    sources, errors = pictures(folder), []
-    for i, name in enumerate(list(GAUGES) * max(1, 4 // every)):
-        weaves, key = np.random.default_rng(i).uniform(-8, 8, (10, 2)), visible(sources[i], name, (folder, i), 20)
-        clip = gray([scan(sources[i], RandomGenerator(*key), SIZE, name, weave).luma for weave in weaves.tolist()])
-        corners = np.array([frame.props["TapeCrop"][:2] for frame in clip.tape.Overscan().frames()])
-        errors.append(np.sqrt(np.var(corners - weaves, 0).sum()))
-    left = np.sqrt(np.mean(np.square(errors)))
-    print(f"weave of +-8 pixels: {left:.3f} pixels RMS left, {max(errors):.3f} in the worst of {len(errors)} scans")
+class Reel(NamedTuple):
+    lumas: list[torch.Tensor]
+    weaves: np.ndarray
+    picture: np.ndarray
+    """The exposed picture's corners in the usual place."""
+    shown: np.ndarray
+    """The same, less what lies outside the scan or beside a hole."""
 
 
-def crop(folder: str, every: int) -> None:
-    """How much of the picture is cut, of what lies in the scan and beside no hole."""
-    sources, cuts = pictures(folder), []
-    for i, name in enumerate(list(GAUGES) * max(1, 12 // every)):
-        key = visible(sources[0], name, (folder, "crop", i), 20)
-        made = [scan(sources[(i + n) % len(sources)], RandomGenerator(*key), SIZE, name) for n in range(3)]
-        picture, axis = np.reshape(made[0].picture, (2, 2)), int(name == "9.5mm")
-        shown, free = picture.clip(0, SIZE[::-1]), ~(made[0].holes.numpy() > 0.5).any(axis)
-        runs, middle = np.cumsum(~free), int(shown[:, axis].mean())
-        shown[:, axis] = shown[:, axis].clip(*np.flatnonzero(free & (runs == runs[middle]))[[0, -1]] + [0, 1])
-        window = gray([each.luma for each in made]).tape.Overscan().get_frame(0).props["TapeCrop"]
-        cuts.append((np.reshape(window, (2, 2)).cumsum(0) - shown) * [[1], [-1]] / (picture[1] - picture[0]))
+def reel(folder: str, seed: int, number: int, shots: int) -> Reel:
+    """Frames of one film, each with its own weave and grain."""
+    sources, name = pictures(folder), list(GAUGES)[number % len(GAUGES)]
+    key = visible(sources[0], name, (folder, seed, number), 20)
+    weaves = np.random.default_rng([seed, number]).uniform(-WEAVE, WEAVE, (FRAMES, 2))
+    weaves[0] = 0
+    chosen = RandomGenerator(*key, "shots").sample(sources, shots)
+    made = [
+        scan(chosen[n * shots // FRAMES], RandomGenerator(*key), SIZE, name, weave, grain=RandomGenerator(*key, n))
+        for n, weave in enumerate(weaves.tolist())
+    ]
+    picture, axis = np.reshape(made[0].picture, (2, 2)), int(name == "9.5mm")
+    shown, free = picture.clip(0, SIZE[::-1]), ~(made[0].holes.numpy() > 0.5).any(axis)
+    runs, middle = np.cumsum(~free), int(shown[:, axis].mean())
+    shown[:, axis] = shown[:, axis].clip(*np.flatnonzero(free & (runs == runs[middle]))[[0, -1]] + [0, 1])
+    return Reel([each.luma for each in made], weaves, picture, shown)
+
+
+def reels(folder: str, every: int, seed: int, shots: int) -> None:
+    """The weave that is left, and how much of the picture is cut, of what lies in the scan and beside no hole."""
+    numbers, errors, cuts = range(REELS // every), [], []
+    for number in numbers:
+        lumas, weaves, picture, shown = reel(folder, seed, number, shots)
+        try:
+            windows = np.array([frame.props["TapeCrop"] for frame in gray(lumas).tape.Overscan().frames()])
+        except vs.Error:
+            continue
+        errors.append(np.sqrt(np.var(windows[:, :2] - weaves, 0).sum()))
+        cuts.append((windows[0].reshape(2, 2).cumsum(0) - shown) * [[1], [-1]] / (picture[1] - picture[0]))
+    print(f"of {len(numbers)} scans, {len(numbers) - len(cuts)} are refused")
+    print(
+        f"weave: under 0.3 pixels RMS is left in {np.sum(np.array(errors) < 0.3)}, "
+        f"{np.median(errors):.2f} in the median scan and {max(errors):.2f} in the worst"
+    )
     cutting, showing = np.max(cuts, (1, 2)) > 0.02, np.min(cuts, (1, 2)) < 0
     print(
-        f"of {len(cuts)} scans, {cutting.sum()} lose over 2% on a side, {showing.sum()} show more than picture, "
-        f"and {np.sum(~cutting & ~showing)} do neither; the median side loses {np.median(cuts):.1%}"
+        f"crop: {cutting.sum()} lose over 2% on a side, {showing.sum()} show more than picture, "
+        f"and {np.sum(~cutting & ~showing)} do neither; the median side loses {np.median(cuts):.1%}, "
+        f"and the extremes are {np.max(cuts):.1%} lost and {-np.min(cuts):.1%} shown"
     )
 
 
@@ -156,17 +178,18 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=("accuracy", "steadiness", "crop", "real", "speed"))
+    parser.add_argument("parts", nargs="+", choices=("accuracy", "reels", "real", "speed"))
     parser.add_argument("--folder", default="test", help="use train while developing")
     parser.add_argument("--every", type=int, default=1, help="take every nth case")
+    parser.add_argument("--seed", type=int, default=0, help="which set of reels to draw")
+    parser.add_argument("--shots", type=int, default=3, help="how many different pictures a reel has")
     parser.add_argument("--sheet", type=Path, help="where to draw the real samples' crops")
     arguments = parser.parse_args()
     chosen = arguments.folder, arguments.every
     for part in arguments.parts:
         {
             "accuracy": lambda: accuracy(*chosen),
-            "steadiness": lambda: steadiness(*chosen),
-            "crop": lambda: crop(*chosen),
+            "reels": lambda: reels(*chosen, arguments.seed, arguments.shots),
             "real": lambda: real(arguments.sheet),
             "speed": speed,
         }[part]()

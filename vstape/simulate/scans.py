@@ -72,12 +72,14 @@ def scan(
     name: str,
     weave: tuple[float, float] = (0, 0),
     given: tuple[Tensor, Layout] | None = None,
+    grain: RandomGenerator | None = None,
 ) -> Scan:
     """Put a luma picture on film and scan it.
 
     Args:
         weave: How far the film lies right of and below its usual place, in pixels.
         given: A mask to use in place of the gauge's own holes, and its layout.
+        grain: Draws the grain and noise in place of `rng`, so that they differ between frames of one film.
     """
     gauge, (rows, columns) = GAUGES[name], size
     aspect = rng.choice((4 / 3, 4 / 3, 1.25, 1.5, 16 / 9)) if name == "16mm" else rng.choice((4 / 3, 4 / 3, 1.25, 1.5))
@@ -160,18 +162,22 @@ def scan(
     if rng.chance(0.3):
         spread = rows * rng.uniform(0.004, 0.012)
         luma += rng.uniform(0, 0.5) * (light - luma) * blur(blur(holes[None], spread), spread, -2)[0]
-    luma += rng.choice((0, 1, 1)) * rng.scale(0.003, 0.03) * rng.texture(1, rows, columns, *[max(1, rows / 400)] * 2)[0]
+    strength = rng.choice((0, 1, 1)) * rng.scale(0.003, 0.03)
+    luma += strength * (grain or rng).texture(1, rows, columns, *[max(1, rows / 400)] * 2)[0]
     middle, half = np.array([-aside - left, lower - top]), np.minimum(gate, (np.inf, gauge.pitch)) / 2
-    corners = np.array([middle - half, middle + half]) / (wide, pixel) + weave
-    return Scan(develop(luma.lerp(torch.tensor(light), holes), rng), holes, name, tuple(corners.ravel().tolist()))
+    corners = np.array([middle - half, middle + half])
+    corners[:, 0] = corners[:, 0].clip(edge - left, edge + gauge.film - left)
+    corners = corners / (wide, pixel) + weave
+    luma = develop(luma.lerp(torch.tensor(light), holes), rng, grain)
+    return Scan(luma, holes, name, tuple(corners.ravel().tolist()))
 
 
-def develop(luma: Tensor, rng: RandomGenerator) -> Tensor:
+def develop(luma: Tensor, rng: RandomGenerator, noise: RandomGenerator | None = None) -> Tensor:
     """The scanner's optics and noise, and the inversion of a negative."""
     rows, columns = luma.shape
     softness = max(0.3, rows / 720 * rng.scale(0.5, 2))
     luma = blur(blur(luma[None], softness), softness, -2)[0]
     luma = luma * (1 + rng.choice((0, 0.02)) * rng.texture(1, rows, columns, rows / 2, columns / 2)[0])
-    luma = (luma + rng.choice((0, 0.3, 1)) * rng.scale(0.001, 0.01) * rng.normal(rows, columns)).clamp(0, 1)
+    luma = (luma + rng.choice((0, 0.3, 1)) * rng.scale(0.001, 0.01) * (noise or rng).normal(rows, columns)).clamp(0, 1)
     luma = (luma * 219).round() / 219
     return 1 - luma if rng.chance(0.15) else luma

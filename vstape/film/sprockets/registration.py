@@ -3,17 +3,20 @@
 from collections import Counter
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.film.sprockets.holes import Hole
-from vstape.film.sprockets.layout import Found, Layout, classify
+from vstape.film.sprockets.holes import Hole, find_holes, painted
+from vstape.film.sprockets.layout import Found, Layout, recognised
 from vstape.film.sprockets.tracking import Reader, Tracker, usual
 
 FEWEST = 0.25
 """The share of the samples that must agree on a gauge."""
-SAME_HOLE = 0.1
-"""A share of the scan's height."""
+SAME_PLACE, SHADE_COST = 0.1, 4
+"""A share of the scan's height, and how many such shares a whole range of shade counts for."""
+MAJORITY, SURE = 0.45, 16
+"""The share of the samples in which a pixel must be hole, and the logits that all of them are worth."""
 
 
 class Template(NamedTuple):
@@ -30,43 +33,62 @@ class Template(NamedTuple):
         return self.tracker.offset(read) - self.usual
 
 
-def _matched(boxes: NDArray, holes: list[Hole], height: int) -> NDArray:
-    """For each box, the edges of the hole at about that place, or NaN."""
-    edges = np.full_like(boxes, np.nan)
-    for hole in holes:
-        distances = abs(boxes - hole.box).max(1)
-        if distances.min() < SAME_HOLE * height:
-            edges[distances.argmin()] = hole.edges
-    return edges
+class _Sample(NamedTuple):
+    luma: NDArray
+    layout: Layout
+    holes: list[Hole]
+
+    @property
+    def level(self) -> float:
+        return float(np.median(np.concatenate([self.luma[hole.area][hole.pixels] for hole in self.holes])))
+
+    @property
+    def shade(self) -> float:
+        """How far the holes are from being the lightest or darkest part of the frame."""
+        return float(abs(np.quantile(self.luma[::4, ::4], (0.002, 0.998)) - self.level).min())
 
 
-def _polarity(luma: NDArray, holes: list[Hole]) -> int:
-    inside = np.concatenate([luma[hole.area][hole.pixels] for hole in holes])
-    return 1 if np.median(inside) > luma.mean() else -1
+def _typical(samples: list[_Sample], height: int) -> _Sample:
+    """The sample whose holes are most like the others'. Something in one shot's picture may pass for a hole."""
+    windows = np.array([sample.layout.window for sample in samples])
+    apart = (abs(windows - windows[:, None]).max(2) / (SAME_PLACE * height)).clip(0, 1).mean(1)
+    return samples[int(np.argmin(apart + SHADE_COST * np.array([sample.shade for sample in samples])))]
+
+
+def _agreed(samples: list[_Sample], offsets: NDArray) -> list[Hole]:
+    """The holes that most samples have, once they are brought together. One frame's may be torn."""
+    shape, votes, lumas = samples[0].luma.shape, [], []
+    for sample, offset in zip(samples, offsets, strict=True):
+        if not np.isnan(offset).any():
+            back, flags = np.column_stack([np.eye(2), offset]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            mask, luma = (
+                cv2.warpAffine(plane, back, shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+                for plane in (painted(sample.holes, shape).astype(np.float32), sample.luma)
+            )
+            votes.append(mask)
+            lumas.append(luma)
+    return find_holes(np.mean(lumas, 0), SURE * (np.mean(votes, 0) - MAJORITY), mixture=False) if votes else []
 
 
 def survey(lumas: list[NDArray], samples: list[Found], gauge: str | None) -> Template | None:
     """The template for a scan, given frames from all through it and their holes. None if too few have a gauge."""
     (height, width), pairs = lumas[0].shape, zip(lumas, samples, strict=True)
-    found = [(luma, *sample.recognised) for luma, sample in pairs if sample.recognised]
-    [(verdict, count)] = Counter(layout.gauge for _, layout, _ in found).most_common(1) or [("", 0)]
+    found = [_Sample(luma, *sample.recognised) for luma, sample in pairs if sample.recognised]
+    [(verdict, count)] = Counter(sample.layout.gauge for sample in found).most_common(1) or [("", 0)]
     if count < (1 if gauge else FEWEST * len(samples)):
         return None
-    found = [sample for sample in found if sample[1].gauge == verdict]
-    windows = np.array([layout.window for _, layout, _ in found])
-    typical, layout, holes = found[abs(windows - np.median(windows, 0)).sum(1).argmin()]
-    polarity, boxes = _polarity(typical, holes), np.array([hole.box for hole in holes])
-    readers: list[Reader] = [luma.__getitem__ for luma, _, _ in found]
+    found = [sample for sample in found if sample.layout.gauge == verdict]
+    typical = _typical(found, height)
+    polarity = 1 if typical.level > typical.luma.mean() else -1
+    readers: list[Reader] = [sample.luma.__getitem__ for sample in found]
 
-    # One frame's holes may be torn, so they serve only to bring the others together.
-    offsets = np.array(list(map(Tracker(boxes, polarity, height, width).offset, readers)))
-    seen = np.array([_matched(boxes, holes, height) for _, _, holes in found])
-    edges = usual(seen - np.tile(offsets - usual(offsets), 2)[:, None])
-    boxes = np.where(np.isnan(edges), boxes, edges).clip(0, [width, height] * 2)
-    tracker = Tracker(boxes, polarity, height, width)
+    offsets = np.array(list(map(Tracker(typical.holes, polarity, height, width).offset, readers)))
+    agreed = recognised(_agreed(found, offsets - usual(offsets)), height, width, verdict)
+    layout, holes = agreed or (typical.layout, typical.holes)
+    tracker = Tracker(holes, polarity, height, width)
     tracker.calibrate(readers)
     middle = np.nan_to_num(usual(np.array(list(map(tracker.offset, readers)))))
-    return Template(classify(boxes, height, width, gauge) or layout, boxes + np.tile(middle, 2), tracker, middle)
+    return Template(layout, np.array([hole.box for hole in holes]) + np.tile(middle, 2), tracker, middle)
 
 
 def followed(offsets: dict[int, NDArray], number: int) -> NDArray:

@@ -1,4 +1,4 @@
-"""Following a scan's holes from frame to frame by their straight edges."""
+"""Following a scan's holes from frame to frame by their outlines."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.video.planes import vertex
+from vstape.film.sprockets.holes import Hole
+from vstape.film.sprockets.outline import Outline, along, outline_of
 
 type Reader = Callable[[tuple[slice, slice]], NDArray]
 """Gives the luma of an area of one frame. A large scan is never converted whole."""
@@ -17,243 +18,192 @@ SEARCH = 0.12
 """How far the film may lie from where it was, as a share of the scan's height."""
 SHARP_HEIGHT = 600
 """Taller scans are softened in proportion, and the distances below grow with them."""
-RIM, ALONG, SLACK, AGREEMENT = 3, 7, 2, 1.5
-"""Pixels: ignored at the border, averaged along an edge, searched around it, and allowed between edges."""
-STRAY, STRAY_COST = 0.02, 0.1
-"""How far from its box an edge may prove to be, as a share of the height, and the score that this takes."""
-SHORT = 14
-"""An edge shorter than this, as on a sliver of a hole, is all corner."""
-CORNER = 0.08
-"""The share of each end of an edge that is left out."""
-BACKGROUND = 0.1
-"""Slopes under this share of a corner's own are grain."""
-FAINTEST = 0.0015
+RIM, RING, STRAY = 2, 4, 10
+"""Pixels: ignored at the border, from a hole to the film around it, and from the network's outline to the true one."""
+STEPS = np.arange(-5, 4.1, 0.5)
+"""Where the level is read along a normal, in pixels."""
+INSIDE = 3
+"""So many of those steps give the hole's own level."""
+FAINTEST = 0.002
 """The slope, a pixel, at which an edge counts half as much as the strongest."""
-DIM, DIM_DISCOUNT = 0.01, 0.4
+DIM, DIM_DISCOUNT = 0.01, 0.5
 """An edge whose bright side is this much darker than the hole may be the picture's, and counts for less."""
+STRAY_COST = 0.15
 SHADE = 0.2
 """A hole is within this share of the range of levels around it from the lightest."""
 CLEAR = 0.2
 """Clear film is within this of its holes' level."""
-FOUND = 0.35
-"""The share of an edge, and of a hole's outline, that must be seen."""
-RIVAL = 0.95
+FOOT = 0.5
+"""An edge is placed by this share of its fall that is nearest the hole, which the picture beside it affects least."""
+LEAST_FALL = 0.004
+PRECISION, ASTRAY, TOLERANCES = 0.1, 1.5, (4, 3, 2, 1.5)
+"""Pixels: the least error of a point, the error of one that is not seen, and that at which one is outvoted."""
+STIFFNESS = 0.02
+"""Holds back the holes' growth, which is solved for because focus and flare move every edge outwards alike."""
+FOUND, FOUND_AXIS = 0.35, 0.15
+"""The share of the outline that must be seen, and of the part that tells of one axis."""
+RIVAL = 0.97
 """An offset that scores this share of the best leaves the matter in doubt."""
 
 
-class Edge(NamedTuple):
-    hole: int
-    side: int
-    """Left, top, right or bottom, as in a box."""
-    line: int
-    """The column or row of pixels that it runs through."""
-    span: range
-
-    @property
-    def axis(self) -> int:
-        return self.side % 2
-
-    @property
-    def rising(self) -> int:
-        return 1 if self.side < 2 else -1
-
-
-def _straight_edges(boxes: NDArray, limits: tuple[int, int], rim: int) -> list[Edge]:
-    """What lies along the border, such as the shadow of the scanner's gate, does not move with the film."""
-    edges = []
-    for (hole, side), place in np.ndenumerate(boxes):
-        axis, (start, stop) = side % 2, boxes[hole, 1 - side % 2 :: 2]
-        corner = CORNER * (stop - start)
-        span = range(max(round(start + corner), rim), min(round(stop - corner), limits[1 - axis] - rim))
-        if rim <= place <= limits[axis] - rim and len(span) > 1:
-            edges.append(Edge(hole, side, int(place), span))
-    return edges
-
-
 class _Surroundings:
-    """The slopes around one hole in one frame. Arrays are turned so that an edge runs down a column."""
+    """The luma around one hole in one frame, with the hole light.
+
+    Args:
+        corner: Where that starts in the scan.
+    """
 
     def __init__(self, luma: NDArray, corner: NDArray, softness: float) -> None:
         self._luma, self._corner, self._softness = luma, corner, softness
-        luma = cv2.GaussianBlur(luma, None, softness)
-        near, along = 2 * round(softness) + 1, round(ALONG * softness)
-        self._darkest, self._lightest, *_ = cv2.minMaxLoc(cv2.blur(luma, (along, along)))
-        depth = self._lightest - cv2.dilate(luma, np.ones((near + 2, near + 2), np.uint8))
+        self._soft = cv2.GaussianBlur(luma, None, softness)
+        self._darkest, self._lightest, *_ = cv2.minMaxLoc(cv2.blur(luma, (round(2 * RING * softness),) * 2))
+
+    def scores(self, outline: Outline, weights: NDArray, reach: int) -> NDArray:
+        """(down, right): how much of an outline is seen at each offset."""
+        near = np.ones((2 * round(self._softness) + 3,) * 2, np.uint8)
+        slopes = [cv2.Sobel(self._soft, -1, *axes, scale=-self._softness / 8) for axes in ((1, 0), (0, 1))]
+        depth = self._lightest - cv2.dilate(self._soft, near)
         trust = 1 - DIM_DISCOUNT * (depth / np.float32(DIM) - 0.5).clip(0, 1)
-        self._slopes, self._sums = [], []
-        for turned, weight in ((luma, trust), (cv2.transpose(luma), cv2.transpose(trust))):
-            slopes = cv2.Sobel(turned, -1, 1, 0, ksize=1, scale=softness / 2)
-            even = cv2.blur(slopes, (1, along))
-            # A faint edge then counts as much as a strong one, and both keep a sharp peak.
-            levelled = even * weight / (cv2.dilate(abs(even), np.ones((1, near), np.uint8)) + np.float32(FAINTEST))
-            self._slopes.append(slopes)
-            self._sums.append(cv2.integral(levelled))
+        # A faint edge then counts as much as a strong one, and both keep a sharp peak.
+        gain = trust / (cv2.dilate(cv2.magnitude(*slopes), near) + np.float32(FAINTEST))
+        x, y = (outline.points - self._corner - reach).round().astype(int).T
+        drawn = np.zeros((2, *np.subtract(gain.shape, 2 * reach)), np.float32)
+        np.add.at(drawn, (slice(None), y, x), outline.normals.T * weights)
+        across, down = (cv2.matchTemplate(s * gain, d, cv2.TM_CCORR) for s, d in zip(slopes, drawn, strict=True))
+        return across + down
 
-    def _inside(self, box: NDArray) -> tuple[list[int], float]:
-        """A box's place here, and the level within it."""
-        left, top, right, bottom = place = np.round(box - np.tile(self._corner, 2)).astype(int).tolist()
-        return place, float(np.median(self._luma[top : bottom + 1, left : right + 1]))
+    def profiles(self, outline: Outline, offset: NDArray, steps: NDArray) -> NDArray:
+        """(point, step): the level along each normal."""
+        places = (outline.points + offset - self._corner)[:, None] + outline.normals[:, None] * steps[:, None]
+        return cv2.remap(self._luma, places.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
-    def lit(self, box: NDArray) -> bool:
-        """Whether a box is about as light as anything near it. Edges in the picture can outline one that is not."""
-        return self._lightest - self._inside(box)[1] < max(SHADE * (self._lightest - self._darkest), 2 * DIM)
+    def lit(self, levels: NDArray) -> NDArray:
+        """Whether a level is about as light as any. Edges in the picture can outline something that is not."""
+        return self._lightest - levels < max(SHADE * (self._lightest - self._darkest), 2 * DIM)
 
-    def cleared(self, box: NDArray) -> _Surroundings:
-        """On clear film, the same without the picture, whose edge would swamp that of the hole in a box."""
-        (left, top, right, bottom), level = self._inside(box)
-        ring, width = np.zeros(self._luma.shape, np.uint8), round(SLACK * self._softness)
-        cv2.rectangle(ring, (left - 2 * width, top - 2 * width), (right + 2 * width, bottom + 2 * width), 1, width)
-        depth = max(level - np.median(self._luma[ring.view(bool)]), DIM)
+    def cleared(self, outline: Outline, offset: NDArray) -> _Surroundings:
+        """On clear film, the same without the picture, whose edge would swamp that of the hole."""
+        level, film = np.median(self.profiles(outline, offset, np.array([-2, 1]) * RING * self._softness), 0)
+        depth = max(level - film, DIM)
         if depth > CLEAR:
             return self
         return _Surroundings(np.maximum(self._luma, np.float32(level - 2 * depth)), self._corner, self._softness)
-
-    def _place(self, edge: Edge) -> tuple[int, int]:
-        return edge.span.start - self._corner[1 - edge.axis], edge.line - self._corner[edge.axis]
-
-    def scores(self, edge: Edge, reach: int) -> NDArray:
-        """(down, right): the share of an edge that is seen at each offset."""
-        (row, column), sums = self._place(edge), self._sums[edge.axis]
-        starts, stops = (
-            sums[at - reach : at + reach + 1, column - reach : column + reach + 2] for at in (row, row + len(edge.span))
-        )
-        shares = np.diff(stops - starts) * (edge.rising / len(edge.span))
-        return shares.T if edge.axis else shares
-
-    def _across(self, edge: Edge, offset: NDArray, reach: int) -> NDArray:
-        row, column = self._place(edge) + offset[[1 - edge.axis, edge.axis]]
-        return self._slopes[edge.axis][row : row + len(edge.span), column - reach : column + reach + 1] * edge.rising
-
-    def centre(self, edge: Edge, offset: NDArray, reach: int) -> tuple[float, float]:
-        """Like `locate`, for a corner. What its slant adds on one side of a hole, it takes on the other."""
-        slopes = self._across(edge, offset, reach)
-        profile = (slopes - BACKGROUND * slopes.max()).clip(0).sum(0) + 1e-9
-        return offset[edge.axis] + np.average(np.arange(-reach, reach + 1), weights=profile), len(edge.span) / 2
-
-    def locate(self, edge: Edge, offset: NDArray) -> tuple[float, float]:
-        """An edge's offset to a fraction of a pixel, given it to the nearest, and how far to trust that."""
-        slopes = self._across(edge, offset, 1)
-        profile = slopes.mean(0, np.float64)
-        shift, _ = vertex(*np.log(np.maximum(profile, 1e-6)))
-        # Tears and picture beside an edge make it uneven.
-        evenness = profile[1] ** 2 / (np.square(slopes[:, 1]).mean() + 1e-12)
-        return offset[edge.axis] + shift, len(edge.span) * evenness**4
 
 
 class _Match(NamedTuple):
     around: list[_Surroundings]
     offset: NDArray
-    """Of all the holes together, in whole pixels."""
-    profiles: NDArray
-    """Each edge's scores, to either side of that offset."""
-    doubtful: list[bool]
+    doubtful: NDArray
+    """For each axis, whether another offset fits as well."""
+
+
+class _Fit(NamedTuple):
+    offset: NDArray
+    errors: NDArray
+    """How far out from the fitted outline each point's edge lies, or NaN."""
 
 
 class Tracker:
-    """Finds the holes together to the nearest pixel, and then each edge apart, so that a torn one is outvoted.
+    """Finds the holes together to the nearest pixel, and then each point apart, so that torn ones are outvoted.
 
     Args:
-        boxes: The holes in their usual place.
+        holes: In their usual place.
         polarity: 1 if the holes are lighter than the film, and -1 in an inverted negative.
     """
 
-    def __init__(self, boxes: NDArray, polarity: int, height: int, width: int) -> None:
-        self._boxes, self._polarity, self._limits = boxes, polarity, (width, height)
+    def __init__(self, holes: list[Hole], polarity: int, height: int, width: int) -> None:
+        self._polarity, self._limits = polarity, np.array([width, height])
         self._softness, self._reach = max(1, height / SHARP_HEIGHT), round(SEARCH * height) + 1
-        self._slack = round(SLACK * self._softness)
-        self._stray = max(round(STRAY * height), self._slack)
-        self._edges = _straight_edges(boxes, self._limits, round(RIM * self._softness))
-        self._axes = np.array([edge.axis for edge in self._edges])
-        self._lengths = np.array([len(edge.span) for edge in self._edges], np.float32)
-        self._short = self._lengths < SHORT * self._softness
-        self._biases = np.zeros(len(self._edges))
+        outlines = (outline_of(hole, self._limits, self._softness) for hole in holes)
+        self._outlines = [outline for outline in outlines if len(outline.points) > INSIDE]
+        self._splits = np.cumsum([len(outline.points) for outline in self._outlines])[:-1]
+        self._normals = np.concatenate([np.empty((0, 2)), *(outline.normals for outline in self._outlines)])
+        self._biases, self._weights = np.zeros(len(self._normals)), np.ones(len(self._normals))
+        # On a sliver of a hole, one axis has only the corners to go by. Each axis gets an equal say.
+        self._shares = self._normals**2 / (np.sum(self._normals**2, 0) + 1)
 
-    def _around(self, read: Reader, box: NDArray) -> _Surroundings:
+    def _around(self, read: Reader, outline: Outline) -> _Surroundings:
         """Edges carry straight on beyond the border."""
-        margin = self._reach + 2 * self._stray + 2
-        start, stop = box[:2].astype(int) - margin, box[2:].astype(int) + margin
+        start = np.floor(outline.points.min(0)).astype(int) - self._reach
+        stop = np.ceil(outline.points.max(0)).astype(int) + self._reach + 1
         first, last = np.maximum(start, 0), np.minimum(stop, self._limits)
         (left, top), (right, bottom) = (first - start).tolist(), (stop - last).tolist()
         luma = read((slice(first[1], last[1]), slice(first[0], last[0]))) * np.float32(self._polarity)
         luma = cv2.copyMakeBorder(luma, top, bottom, left, right, cv2.BORDER_REPLICATE)
         return _Surroundings(luma, start, self._softness)
 
-    def _doubtful(self, scores: NDArray, axis: int, at: int) -> bool:
-        """Whether another offset fits as well, given each edge's scores along an axis."""
-        own, whole = (np.einsum("e,ei", self._lengths * counted, scores) for counted in (self._axes == axis, True))
-        if self._short[self._axes == axis].all():
-            # Corners fit over a range of offsets.
-            return False
-        apart = abs(np.arange(len(own)) - at) > 2 * self._slack
-        return bool((apart & (own > RIVAL * own[at]) & (whole > RIVAL * whole[at])).any())
+    def _best(self, around: list[_Surroundings]) -> _Match:
+        holes = zip(around, self._outlines, np.split(self._shares.sum(1), self._splits), strict=True)
+        scores = np.sum([near.scores(outline, shares, self._reach) for near, outline, shares in holes], 0)
+        _, best, _, peak = cv2.minMaxLoc(scores)
+        apart = abs(np.arange(len(scores)) - np.array(peak)[:, None]) > STRAY * self._softness
+        rivals = np.array([scores.max(0), scores.max(1)]) > RIVAL * best
+        return _Match(around, np.array(peak, float) - self._reach, (apart & rivals).any(1))
 
     def _match(self, read: Reader) -> _Match:
-        first = self._best([self._around(read, box) for box in self._boxes])
-        boxes = self._boxes + np.tile(first.offset, 2)
-        cleared = [around.cleared(box) for around, box in zip(first.around, boxes, strict=True)]
+        first = self._best([self._around(read, outline) for outline in self._outlines])
+        cleared = [near.cleared(each, first.offset) for near, each in zip(first.around, self._outlines, strict=True)]
         return first if cleared == first.around else self._best(cleared)
 
-    def _best(self, around: list[_Surroundings]) -> _Match:
-        reach = self._reach + self._stray
-        scores = np.array([around[edge.hole].scores(edge, reach) for edge in self._edges]).clip(0)
-        total, inner = np.einsum("e,eyx->yx", self._lengths, scores), slice(self._stray, -self._stray)
-        x, y = peak = np.array(cv2.minMaxLoc(total[inner, inner])[3]) + self._stray
-        lines, nearby = (scores[:, y], scores[:, :, x]), np.arange(-self._stray, self._stray + 1)
-        return _Match(
-            around,
-            peak - reach,
-            np.array([lines[axis][i, peak[axis] + nearby] for i, axis in enumerate(self._axes)]),
-            [self._doubtful(lines[axis], axis, peak[axis]) for axis in (0, 1)],
+    def _edges(self, near: _Surroundings, outline: Outline, offset: NDArray) -> NDArray:
+        """(2, point): how far out each point's edge lies, and how far to trust that."""
+        steps = STEPS * self._softness
+        profiles = along(near.profiles(outline, offset, steps))
+        levels = profiles[:, :INSIDE].mean(1, keepdims=True)
+        depths = np.maximum.accumulate(levels - profiles, 1)
+        falls = np.maximum(depths[:, -1], 1e-6)
+        within = 1 - (depths / (FOOT * falls[:, None])).clip(0, 1)
+        places = outline.points + offset
+        room = np.minimum(places, self._limits - 1 - places).min(1)
+        seen = near.lit(levels[:, 0]) & (falls > LEAST_FALL) & (room > RIM * self._softness)
+        return np.array(
+            [steps[0] + within.sum(1) * (steps[1] - steps[0]), seen * falls**2 / (falls**2 + (2 * DIM) ** 2)]
         )
 
-    def _measure(self, read: Reader) -> NDArray:
-        """(2, edge): each edge's offset and weight, with NaN for one that is not seen."""
-        found = np.full((2, len(self._edges)), np.nan)
-        if not self._edges:
-            return found
-        match, holes = self._match(read), np.array([edge.hole for edge in self._edges])
-        nearby = match.profiles[:, self._stray - self._slack : self._stray + self._slack + 1]
-        boxes = self._boxes + np.tile(match.offset, 2)
-        lit = [around.lit(box) for around, box in zip(match.around, boxes, strict=True)]
-        for i, edge in enumerate(self._edges):
-            outline = np.average(nearby.max(1), weights=self._lengths * (holes == edge.hole))
-            if outline <= FOUND or not lit[edge.hole] or match.doubtful[edge.axis]:
-                continue
-            if self._short[i] and match.profiles[i].max() > FOUND:
-                found[:, i] = match.around[edge.hole].centre(edge, match.offset, self._stray)
-            elif nearby[i].max() > FOUND:
-                offset = match.offset.copy()
-                offset[edge.axis] += nearby[i].argmax() - self._slack
-                found[:, i] = match.around[edge.hole].locate(edge, offset)
-        return found
+    def _fit(self, match: _Match) -> _Fit:
+        offset, growth = match.offset, None
+        design = np.column_stack([self._normals, np.ones(len(self._normals))])
+        for tolerance in TOLERANCES:
+            holes = zip(match.around, self._outlines, strict=True)
+            edges, trust = np.hstack([self._edges(near, outline, offset) for near, outline in holes])
+            edges -= self._biases
+            errors = edges - (growth or 0)
+            weights = trust * self._weights * (1 - (errors / (tolerance * self._softness)) ** 2).clip(0) ** 2
+            normal = design.T * weights @ design + np.diag([1e-6, 1e-6, 1e-6 + STIFFNESS * weights.sum()])
+            *move, growth = solution = np.linalg.solve(normal, design.T * weights @ edges)
+            offset, errors = offset + move, edges - design @ solution
+        agreeing = (trust > 0) & (abs(errors) < ASTRAY * self._softness)
+        sure = (agreeing @ self._shares > FOUND_AXIS) & (np.mean(agreeing @ self._shares) > FOUND) & ~match.doubtful
+        return _Fit(np.where(sure, offset, np.nan), np.where((trust > 0) & sure.any(), errors, np.nan))
 
-    def _agreed(self, found: NDArray) -> NDArray:
-        offset = np.full(2, np.nan)
-        for axis in (0, 1):
-            seen = (self._axes == axis) & ~np.isnan(found[0])
-            shifts, weights = found[0, seen] - self._biases[seen], found[1, seen]
-            if weights.sum() > 0:
-                tolerance = self._stray if self._short[seen].all() else AGREEMENT * self._softness
-                support = (abs(shifts - shifts[:, None]) < tolerance) * weights
-                offset[axis] = np.average(shifts, weights=support[support.sum(1).argmax()])
-        return offset
+    def _snapped(self, hole: int, matches: list[_Match]) -> Outline:
+        """On clear film the network may take the picture's edge for the hole's."""
+        outline, reach = self._outlines[hole], round(STRAY * self._softness)
+        steps, near = np.arange(-reach, reach + 1), np.ones((1, 2 * round(self._softness) + 3), np.uint8)
+        profiles = np.median([match.around[hole].profiles(outline, match.offset, steps) for match in matches], 0)
+        profiles = cv2.GaussianBlur(along(profiles), (0, 1), self._softness)
+        slopes = -np.gradient(profiles, axis=1) * np.float32(self._softness)
+        depth = profiles.max(1, keepdims=True) - cv2.dilate(profiles, near)
+        trust = 1 - DIM_DISCOUNT * (depth / (DIM + slopes.clip(0)) - 0.5).clip(0, 1)
+        scores = trust * slopes / (cv2.dilate(abs(slopes), near) + FAINTEST) - STRAY_COST * abs(steps) / reach
+        moves = along(steps[along(scores).argmax(1), None].astype(float))
+        return outline._replace(points=(outline.points + outline.normals * moves).clip(0, self._limits - 1))
 
     def calibrate(self, samples: Sequence[Reader]) -> None:
-        """Learn where each edge lies against the others, so that losing one does not move a frame."""
-        if not self._edges:
+        """Learn where each point lies against the others, so that losing some moves no frame, and how steady it is."""
+        if not self._outlines:
             return
-        # On clear film the network may take the picture's edge for the hole's.
-        profiles = np.median([self._match(read).profiles for read in samples], 0)
-        strays = np.arange(-self._stray, self._stray + 1)
-        moves = (strays[(profiles - STRAY_COST * abs(strays) / self._stray).argmax(1)] * ~self._short).tolist()
-        self._edges = [edge._replace(line=edge.line + move) for edge, move in zip(self._edges, moves, strict=True)]
-        measured = np.array([self._measure(read) for read in samples])
-        offsets = np.array([self._agreed(found)[self._axes] for found in measured])
-        self._biases = np.nan_to_num(usual(measured[:, 0] - offsets))
+        matches = [self._match(read) for read in samples]
+        self._outlines = [self._snapped(hole, matches) for hole in range(len(self._outlines))]
+        for _ in range(2):
+            errors = np.array([self._fit(match).errors for match in matches])
+            self._biases = self._biases + np.nan_to_num(usual(errors))
+            squares = np.nan_to_num((errors - usual(errors)) / self._softness, nan=ASTRAY).clip(-ASTRAY, ASTRAY) ** 2
+            self._weights = 1 / (along(squares.mean(0)[:, None], 4)[:, 0] + PRECISION**2)
 
     def offset(self, read: Reader) -> NDArray:
         """How far right and down the holes lie in a frame, with NaN for an axis on which they do not tell."""
-        return self._agreed(self._measure(read))
+        return self._fit(self._match(read)).offset if self._outlines else np.full(2, np.nan)
 
 
 def usual(values: NDArray) -> NDArray:

@@ -147,7 +147,6 @@ def turned(frames, factors):
     return np.stack([frames[:, 0], colour.real + 128, colour.imag + 128], 1)
 
 
-@pytest.mark.xfail(reason="the gain is about 2 dB, and less in a shot's first and last fields", strict=True)
 def test_hue_bands_are_levelled():
     clip = interlaced(turned(TRUTH, np.exp(1j * ndimage.gaussian_filter1d(jitter(0.5), 2))))
     assert psnr(pixels(only("chroma", clip))[:, 1:], TRUTH[:, 1:]) > psnr(pixels(clip)[:, 1:], TRUTH[:, 1:]) + 3

@@ -12,6 +12,8 @@ from vstape.video.planes import clamp, median, median_of_five
 
 SMOOTH_LINES = 20
 """What a line shares with most of this many to each side is not a band."""
+SHARED_BY_CHANCE = 0.8
+"""Unless it is under this multiple of their scatter."""
 CONTRAST = 0.02
 """A line with less variation than this gets an offset but hardly a gain."""
 TURNING = 0.3
@@ -79,6 +81,8 @@ def _rough(values: NDArray) -> NDArray:
         start, stop = max(y - SMOOTH_LINES, 0), y + SMOOTH_LINES + 1
         if y % 4 == 0:
             smooth = complex(median(real[start:stop]), median(imaginary[start:stop]))
+            scatter = median(np.abs(real[start:stop] - smooth.real) + np.abs(imaginary[start:stop] - smooth.imag))
+            smooth *= max(1 - (SHARED_BY_CHANCE * scatter) ** 2 / (abs(smooth) ** 2 + 1e-12), 0)
         out[y] = values[y] - smooth
     return out
 

@@ -11,7 +11,7 @@ from vstape.tape.chroma import delay
 from vstape.tape.compose import Controls, composed, moved_mask
 from vstape.tape.fill.cells import Repair
 from vstape.tape.fill.mending import flows_across, mended
-from vstape.tape.fill.repair import filled, lost_ends, prepared
+from vstape.tape.fill.repair import filled, holes_in, prepared
 from vstape.tape.inspection import Inspecting, Inspection
 from vstape.tape.picture import NEIGHBOURS, Compensated, Guide, Picture
 from vstape.tape.polish import polished
@@ -116,7 +116,7 @@ class Engine(Inspecting):
     def _filled(
         self, own: int, picture: Picture, found: Inspection, guides: list[Guide]
     ) -> tuple[Picture, Compensated]:
-        holes = found.marks | lost_ends(picture.timing, found.marks.shape[1])
+        holes = holes_in(picture, found.marks)
         patched = mended(picture, holes) if picture.timing.hop else self.each(self.mended, [own])[0]
         near = self._near(own, patched, found, guides)
         spares = self._spares(own, patched, found.marks, near)

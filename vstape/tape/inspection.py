@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.tape.fill.mending import mended
-from vstape.tape.fill.repair import lost_ends
+from vstape.tape.fill.repair import holes_in
 from vstape.tape.inspect import features, marks
 from vstape.tape.picture import Compensated, Picture, nearest
 from vstape.tape.stages import LARGE, MEDIUM, SMALL, kept
@@ -48,8 +48,7 @@ class Inspecting(TimeBase):
                 [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
             )
             mask, patches = marks.accepted(logits, picture, views, offsets)
-            holed = (mask | lost_ends(picture.timing, mask.shape[1])).max(1)
-            results.append(Inspection(mask, patches, flows, falls, holed))
+            results.append(Inspection(mask, patches, flows, falls, holes_in(picture, mask).max(1)))
             self.shared.compensated.put(number, moved)
         return results
 
@@ -66,6 +65,6 @@ class Inspecting(TimeBase):
     @kept(LARGE)
     def mended(self, frame: int) -> list[Picture]:
         return [
-            mended(picture, found.marks | lost_ends(picture.timing, found.marks.shape[1]))
+            mended(picture, holes_in(picture, found.marks))
             for picture, found in zip(self.straight(frame), self.inspections(frame), strict=True)
         ]

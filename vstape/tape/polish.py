@@ -15,8 +15,9 @@ def polished(
 ) -> tuple[NDArray, NDArray, tuple[float, float]]:
     """The new luma and chroma, and the variance of the noise that each had."""
     luma, chroma = picture.luma, picture.chroma
-    if len(offsets) == NEIGHBOURS and min(offsets) < 0 < max(offsets):
-        luma, unchanged = bands.level_luma(luma, moved.luma, noise_strength)
+    if len(offsets) == NEIGHBOURS:
+        # With guides on one side only, whatever has just come into view would pass for a band of brightness.
+        luma, unchanged = bands.level_luma(luma, moved.luma, noise_strength * (min(offsets) < 0 < max(offsets)))
     else:
         unchanged = None
     luma_noise, chroma_noise = measure(luma[None], moved.luma[:, None]), measure(chroma, moved.chroma)

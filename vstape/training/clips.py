@@ -73,7 +73,8 @@ def _bobbed(picture: Picture, truth: Truth, parity: int, sharpness: float) -> tu
         frame = bobbed(torch.from_numpy(planes.reshape(-1, *planes.shape[-2:])), parity, sharpness)
         return frame.numpy().reshape(*planes.shape[:-2], -1, planes.shape[-1])
 
-    timing = Timing(*(doubled(lines[:, None], 0)[:, 0] for lines in truth.timing[:2]), 2 * truth.timing.hop)
+    shifts, stretch = (doubled(lines[:, None], 0)[:, 0] for lines in truth.timing[:2])
+    timing = Timing(shifts, stretch, 2 * truth.timing.hop)
     planes = map(doubled, (truth.luma, truth.chroma, truth.struck))
     return (
         Picture.captured(doubled(picture.luma), doubled(picture.chroma), False),

@@ -12,7 +12,7 @@ from vstape.tape.fill.cells import Repair, assemble, packed
 from vstape.tape.fill.fusion import CHANNELS
 from vstape.tape.fill.mending import flows_across, mended
 from vstape.tape.fill.mosaic import mosaics
-from vstape.tape.fill.repair import lost_ends, prepared
+from vstape.tape.fill.repair import holes_in, prepared
 from vstape.tape.inspect import features
 from vstape.tape.inspect.marks import accepted
 from vstape.tape.lite import Lite
@@ -66,7 +66,7 @@ class FusionTask(Replay[Lite]):
         straights = straightened(self.model.aligner, clip, rng)
         pictures = [straight.picture for straight in straights]
         marks = self._inspected(clip, pictures, rng) if rng.chance(INSPECTED) else _true_marks(straights, rng)
-        holes = [mask | lost_ends(picture.timing, SIZE[1]) for mask, picture in zip(marks, pictures, strict=True)]
+        holes = list(map(holes_in, pictures, marks))
         whole = [mended(*pair) for pair in zip(pictures, holes, strict=True)]
 
         examples: list[Example] = []

@@ -70,7 +70,7 @@ class InspectorTask(Replay[Lite]):
         return muon(self.model.inspector, self.rate)
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(6, 8), SIZE, (22, 26, 20, 32))
+        clip = training_clip(self.passages, rng, rng.randint(6, 8), SIZE, (20, 22, 30, 28))
         straights, seen = straightened(self.model.aligner, clip, rng), []
         for number, straight in enumerate(straights):
             picture, guides = (

@@ -51,7 +51,8 @@ def aligned(
         jobs = {}
         for n, picture in enumerate(pictures):
             rough = count and passes.roughness(others[n].timing) > passes.ROUGH
-            if count == 0 or (not passes.is_final(picture.timing, blankings[n]) if count == 1 else rough):
+            beside = [others[other].timing for other in clip.neighbours[n][:2]]
+            if count == 0 or (not passes.is_final(picture.timing, blankings[n], beside) if count == 1 else rough):
                 neighbours, references = (
                     guides_of(others, numbers[n], n) for numbers in (clip.neighbours, clip.references)
                 )

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from support import ROOT, SHARED
 from vectors import error, synthetic_network
 
+from vstape.runtime.devices import CPU, choose_dtype
 from vstape.tape import models
 from vstape.tape.paper.blocks import FusionBlock, _attend
 from vstape.tape.paper.model import PaperConfig, SwinUNet
@@ -34,6 +35,8 @@ def test_tensors_are_those_of_the_checkpoint(published):
 def test_matches_the_authors_program(published, case, dtype, limit, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no CUDA GPU")
+    if device == "cpu" and dtype not in (torch.float32, choose_dtype("auto", CPU)):
+        pytest.skip("this processor only emulates bfloat16")
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         assert error(published.prepared(torch.device(device), dtype), np.load(CASES[case]), device) < limit
 

@@ -68,7 +68,8 @@ class _Surroundings:
         gain = trust / (cv2.dilate(cv2.magnitude(*slopes), near) + np.float32(FAINTEST))
         x, y = (outline.points - self._corner - reach).round().astype(int).T
         drawn = np.zeros((2, *np.subtract(gain.shape, 2 * reach)), np.float32)
-        np.add.at(drawn, (slice(None), y, x), outline.normals.T * weights)
+        for plane, normals in zip(drawn, outline.normals.T, strict=True):
+            np.add.at(plane, (y, x), normals * weights)
         across, down = (cv2.matchTemplate(s * gain, d, cv2.TM_CCORR) for s, d in zip(slopes, drawn, strict=True))
         return across + down
 

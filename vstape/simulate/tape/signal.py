@@ -19,11 +19,13 @@ def streaks(scan: Scan, count: int, rows: slice, tallest: int, length: float) ->
     steps = torch.arange(int(lengths.max()) + 1)
     fade = scan.style.choice((0, 0.5, 1, 1))
     profile = (1 - fade * steps / lengths) * (steps < lengths) * (0.5 + rng.unit(count, 1)).clamp(max=1)
+    # A strong one is clipped, and so stays solid for most of its length.
+    profile = (profile * scan.style.choice((1, scan.style.scale(1, 6)))).clamp(max=1)
     if scan.style.chance(0.3):
         profile *= (1 + 0.4 * rng.texture(1, count, len(steps), 1, 2)[0]).clamp(0, 1)
     x = (start + steps).long().clamp(-1, scan.width) + 1
     dark = (rng.unit(count) < scan.style.choice((0, 0, 0.2, 0.5, 0.9))).long()
-    thickness = (rng.unit(count) ** 2 * tallest).long()
+    thickness = (rng.unit(count) ** scan.style.choice((0.7, 2)) * tallest).long()
     layers = torch.zeros(2, height, scan.width + 2)
     for row in range(tallest):
         place = (dark * height + (y + row).clamp(max=height - 1))[:, None] * (scan.width + 2) + x

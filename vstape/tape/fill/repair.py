@@ -18,6 +18,11 @@ def lost_ends(timing: Timing, width: int) -> NDArray:
     return timing.uncovered(width, LOST_END)
 
 
+def holes_in(picture: Picture, marks: NDArray) -> NDArray:
+    """All that is filled."""
+    return marks | lost_ends(picture.timing, marks.shape[1])
+
+
 def prepared(repair: Repair) -> Repair:
     """With the spares' detail in the mending, and in every guide where it was itself only mended."""
     if not len(repair.spares.luma):

@@ -74,7 +74,7 @@ def restless_lines(plausible: NDArray, luma: NDArray, unmoved: NDArray, offsets:
             continue
         places, jutting = np.flatnonzero(plausible[y]), 0.0
         for x in places:
-            jutting += _jut(luma, y, x) / len(places)
+            jutting += float(_jut(luma, y, int(x))) / len(places)
         middle, least, leaps, before = places[len(places) // 2], FLIPPED * jutting, np.zeros((2, 2), np.bool_), luma[:0]
         for slot in order if jutting > PLAIN else order[:0]:
             after = unmoved[slot] if slot < len(unmoved) else luma

@@ -60,9 +60,11 @@ def best_guides(picture: Picture, neighbours: list[Guide], references: list[Guid
     return [*neighbours[:2], *straighter, *neighbours[2:]][: evidence.GUIDES]
 
 
-def is_final(timing: Timing, blanking: Blanking) -> bool:
-    """Whether the first pass is enough."""
-    return not timing or (blanking.plain and roughness(timing) < ROUGH)
+def is_final(timing: Timing, blanking: Blanking, beside: Sequence[Timing]) -> bool:
+    """Whether the first pass is enough. Rough pictures `beside` one may have hidden its own jitter."""
+    if blanking.plain:
+        return roughness(timing) < ROUGH
+    return not timing and all(roughness(other) < ROUGH for other in beside)
 
 
 def is_unsettled(timing: Timing, blanking: Blanking) -> bool:

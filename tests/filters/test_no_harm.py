@@ -61,6 +61,14 @@ def blinds(moments):
         picture[0, 30:160, 60:260] = (130 + 70 * np.sin((Y + X / 9 + n / 2) / 2.2))[30:160, 60:260]
 
 
+def waving_colour(moments):
+    """It is as bright as what it covers, so no flow follows it."""
+    for number, picture in enumerate(moments):
+        shape = np.exp(-(((Y - 96 - 50 * np.sin(number / 2)) / 14) ** 2) - ((X - 160) / 50) ** 4)
+        picture[2] = 128 + 85 * shape * (1 + 0.4 * np.sin(X / 7 + number))
+        picture[1] = 128
+
+
 def ball(moments):
     for n, picture in enumerate(moments):
         picture[0][np.hypot(X - 25 - 17 * n, Y - 150 + 4 * n) < 4] = 235
@@ -88,7 +96,7 @@ def sliding_line(moments):
 
 
 EDITS = cut_between_fields, very_short_shot, telecine, wipe
-SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, ball, blurred_ball
+SIGHTS = flash, coloured_strobe, rolling_titles, crawl, blinds, waving_colour, ball, blurred_ball
 LINES = sharp_line, growing_line, sliding_line
 
 

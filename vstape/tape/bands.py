@@ -18,8 +18,9 @@ CONTRAST = 0.02
 """A line with less variation than this gets an offset but hardly a gain."""
 TURNING = 0.3
 """A turn of hue also moves a line's mean colour, which counts this much towards its gain."""
-UNEXPLAINED = 0.6
-"""How much the rest of a line's difference counts against its band."""
+UNEXPLAINED = 0.6, 2.5
+"""How much the rest of a line's difference counts against its band, in luma and chroma. A coloured thing in motion
+may leave no trace in luma."""
 EDGE = 0.3
 """Guides may be wrong by this share of the step from one line to the next."""
 CHANCE = 1 / 30
@@ -29,7 +30,11 @@ UNCHANGED_LUMA = 0.012
 """Colour that changes where luma does by much more than this is scenery."""
 FADED, FADED_FIT = 0.3, 0.8
 """A line has lost colour if it lacks this share, and that explains this much of its difference."""
-GAIN, OFFSET, FADE = range(3)
+SATURATION = 0.2
+"""Short of that, a change of saturation by much more than this share is a coloured thing on the move."""
+ELSEWHERE = 0.15
+"""Colour has only moved if this share of what is lost has turned up on other lines."""
+GAIN, OFFSET, FADE, SURPLUS = range(4)
 
 
 @kernel
@@ -48,7 +53,7 @@ def _consensus(planes: NDArray, guides: NDArray) -> NDArray:
 def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """For each line: its terms, its usual mean, the variance that they leave, and its usual variance."""
     count, height, width = planes.shape
-    terms, means = np.zeros((3, height), np.complex64), np.empty(height, np.complex64)
+    terms, means = np.zeros((4, height), np.complex64), np.empty(height, np.complex64)
     left, spread, blank = np.empty(height, np.float32), np.empty(height, np.float32), np.zeros(width, np.float32)
     for y in range(height):
         u, p = usual[0, y], planes[0, y]
@@ -69,7 +74,9 @@ def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, ND
             error / width - abs(offset) ** 2 - 2 * (gain.conjugate() * covariance).real + abs(gain) ** 2 * spread[y], 0
         )
         fade = -along / (power + 1e-4 * width)
-        terms[FADE, y] = fade > FADED and fade * -along > FADED_FIT * error
+        terms[FADE, y] = error * (fade > FADED and fade * -along > FADED_FIT * error)
+        # What the line holds beyond twice its usual power.
+        terms[SURPLUS, y] = max(2 * along + error - power, 0)
     return terms, means, left, spread
 
 
@@ -88,19 +95,21 @@ def _rough(values: NDArray) -> NDArray:
 
 
 @kernel
-def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float) -> tuple[NDArray, NDArray]:
+def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float, fades: bool) -> tuple[NDArray, NDArray]:
     usual = _consensus(planes, guides)
     terms, means, left, spread = _fit(planes, usual)
     gains, offsets, changes = _rough(terms[GAIN]), _rough(terms[OFFSET]), np.empty(len(left), np.float32)
     count, height, width = planes.shape
     floor, limit = median(left), np.float32(most)
+    fades &= terms[SURPLUS].real.sum() < ELSEWHERE * terms[FADE].real.sum()
     for y in range(height):
         changes[y] = abs(terms[OFFSET, y]) ** 2 + abs(terms[GAIN, y]) ** 2 * spread[y] + max(left[y] - floor, 0)
         gain, offset = gains[y], offsets[y]
         size = abs(offset) ** 2 + abs(gain) ** 2 * spread[y]
         step = max(abs(means[y] - means[max(y - 1, 0)]), abs(means[y] - means[min(y + 1, height - 1)]))
-        share = size / (size + UNEXPLAINED * max(left[y] - floor, 0) + (EDGE * step) ** 2 + floor * CHANCE + 1e-7)
-        if count > 1 and terms[FADE, y].real:
+        doubt = UNEXPLAINED[count - 1] * max(left[y] - floor, 0) + (EDGE * step) ** 2 + floor * CHANCE
+        share = size / (size + doubt + 1e-7) / (1 + (gain.real / SATURATION) ** 4)
+        if fades and terms[FADE, y].real:
             gain, offset, share = terms[GAIN, y], terms[OFFSET, y], 1.0
         share *= trust[y] / (1 + (size / most**2) ** 2)
         gain, offset = gain * share, (offset - gain * means[y]) * share
@@ -123,9 +132,10 @@ def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float) -> tup
 
 def level_luma(luma: NDArray, guides: NDArray, strength: float) -> tuple[NDArray, NDArray]:
     """The result, given four guides, and how far each line's luma says that its scenery is unchanged, from 0 to 1."""
-    result, changes = _level(luma[None], guides[:, None], np.full(len(luma), strength, np.float32), MOST_LUMA)
+    result, changes = _level(luma[None], guides[:, None], np.full(len(luma), strength, np.float32), MOST_LUMA, False)
     return result[0], 1 / (1 + np.square(changes / np.float32(UNCHANGED_LUMA**2)))
 
 
-def level_chroma(chroma: NDArray, guides: NDArray, trust: NDArray) -> NDArray:
-    return _level(chroma, guides, trust, MOST_CHROMA)[0]
+def level_chroma(chroma: NDArray, guides: NDArray, trust: NDArray, fades: bool) -> NDArray:
+    """With `fades`, lines that have lost their colour get it back."""
+    return _level(chroma, guides, trust, MOST_CHROMA, fades)[0]

@@ -9,16 +9,17 @@ from torch.optim import Optimizer
 from vstape.simulate.randomness import RandomGenerator
 from vstape.tape.lite import Lite
 from vstape.tape.picture import Picture
-from vstape.tape.timing import blanking, drift, links, passes
+from vstape.tape.timing import drift, links, passes
+from vstape.tape.timing.blanking import Blanking
 from vstape.tape.timing.smoother import Run
-from vstape.training.clips import Truth, training_clip
+from vstape.training.clips import TrainingClip, Truth, training_clip
 from vstape.training.muon import muon
 from vstape.training.replay import Example, Replay
 from vstape.training.timing import aligned, as_captured, guides_of
 
-PICTURES, LINES = 16, 224
-SIDE = 24
-"""Pixels cropped, as users do, so that few clips have blanking."""
+PICTURES, LINES = 24, 224
+SIDE, CROPPED = 24, 0.95
+"""Pixels cropped from this share of clips, as users do, so that few have blanking."""
 DAMAGED_FLOOR, SOUND_FLOOR = 1e-4, 1e-5
 """Other damage hides a small bend, and on a sound picture nothing does."""
 
@@ -35,10 +36,18 @@ def _decibels(left: Tensor, weights: Tensor, floor: Tensor) -> Tensor:
     return 10 * ((weights * left.square() / (1 + left.abs() / 2.5)).mean(-1) + floor).log10()
 
 
-def _run_of(pictures: list[Picture], blankings: list[blanking.Blanking]) -> Run:
+def _run_of(pictures: list[Picture], blankings: list[Blanking]) -> Run:
     timings = [picture.timing for picture in pictures]
     cells = [links.none(pictures[0]), *map(links.measure, pictures, pictures[1:])]
     return Run.of(cells, timings, list(map(passes.is_unsettled, timings, blankings)), pictures[0])
+
+
+def _aligned_clip(task: Replay[Lite], rng: RandomGenerator) -> tuple[TrainingClip, list[Picture], list[Blanking]]:
+    clip = training_clip(task.passages, rng, PICTURES, (LINES, rng.choice((496, 560, 688))), (0, 1, 6, 0))
+    if rng.chance(CROPPED):
+        clip.pictures = [replace(picture, luma=picture.luma[:, SIDE:-SIDE].copy()) for picture in clip.pictures]
+    with task.autocast():
+        return clip, *aligned(task.model.aligner, clip)
 
 
 def _varied_run(run: Run, wanted: list[Tensor], rng: RandomGenerator) -> tuple[Run, list[Tensor]]:
@@ -62,11 +71,7 @@ class SmootherTask(Replay[Lite]):
         return muon(self.model.smoother, self.rate)
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, PICTURES, (LINES, rng.choice((496, 560, 688))), (0, 1, 5, 0))
-        if rng.chance(0.9):
-            clip.pictures = [replace(picture, luma=picture.luma[:, SIDE:-SIDE].copy()) for picture in clip.pictures]
-        with self.autocast():
-            pictures, blankings = aligned(self.model.aligner, clip)
+        clip, pictures, blankings = _aligned_clip(self, rng)
         run, wanted = _run_of(pictures, blankings), zip(*map(_wanted, pictures, clip.truths), strict=True)
         return [(*run, *map(torch.stack, wanted))] if run.movable.any() else []
 
@@ -102,8 +107,7 @@ class SteadierTask(Replay[Lite]):
         return muon(self.model.steadier, self.rate)
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
-        clip = training_clip(self.passages, rng, rng.randint(9, 14), (256, rng.choice((448, 512, 640))), (0, 1, 6, 0))
-        pictures, blankings = aligned(self.model.aligner, clip)
+        clip, pictures, blankings = _aligned_clip(self, rng)
         examples: list[Example] = []
         bends = self.model.smoother(Run(*(part.to(self.device) for part in _run_of(pictures, blankings))))[-1]
         pictures = [

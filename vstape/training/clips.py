@@ -53,13 +53,16 @@ class TrainingClip:
     references: list[list[int]]
 
 
-def _references(severities: list[float], rng: RandomGenerator) -> list[list[int]]:
+def _references(severities: list[float], fields: int, rng: RandomGenerator) -> list[list[int]]:
     """Mimic the analysis, with its mistakes: references may be missing, distant or damaged."""
     scores = [severity + rng.gauss(0, 0.08) for severity in severities]
-    limit = max(0.2, sorted(scores)[min(1, len(scores) - 1)])
+    limit = max(0.2, sorted(scores)[min(2 * fields, len(scores)) - 1])
     clean, whim = [number for number, score in enumerate(scores) if score <= limit], rng.choice((0.1, 0.1, 0.5, 2))
     return [
-        sorted(set(clean) - {number}, key=lambda other: abs(other - number) * rng.lognormvariate(0, whim))
+        sorted(
+            (other for other in clean if other != number and (other - number) % fields == 0),
+            key=lambda other: abs(other - number) * rng.lognormvariate(0, whim),
+        )
         for number in range(len(scores))
     ]
 
@@ -124,5 +127,5 @@ def training_clip(
     # A still, or a very short shot.
     most = rng.choice((0, 0, 1, 1, 2, 3)) if rng.chance(0.05) else NEIGHBOURS
     neighbours = [nearest(number, range(len(pictures)), most) for number in range(len(pictures))]
-    references = _references([truth.severity for truth in truths], rng)
+    references = _references([truth.severity for truth in truths], fields, rng)
     return TrainingClip(pictures, truths, neighbours, references if most == NEIGHBOURS else [[] for _ in pictures])

@@ -158,6 +158,15 @@ def test_a_field_that_lost_its_colour_gets_it_back():
     assert psnr(pixels(only("chroma", interlaced(worn)))[3, 1:], TRUTH[3, 1:]) > psnr(worn[3, 1:], TRUTH[3, 1:]) + 12
 
 
+def test_colour_comes_back_between_the_comets_of_a_tracking_band():
+    truth = TRUTH.copy()
+    truth[:, 2] = 170
+    worn, band = truth.copy(), np.s_[80:112:2, 8:-8]
+    worn[3, 1:, *band] = 128
+    worn[3, 0, *band][np.random.default_rng(0).random((16, 19)).repeat(16, 1) < 0.4] = 235
+    assert np.abs(pixels(interlaced(noisy(worn)).tape.Restore())[3, 2, *band] - 170).mean() < 4
+
+
 def test_rainbows_are_cancelled():
     truth = taped(woven(pan(14, 320, 192, speed=0)))
     truth[:, 0, 60:120, 100:220] = 125 + 50 * np.sin(np.arange(120) * 1.5)

@@ -26,8 +26,8 @@ EDGE = 0.3
 CHANCE = 1 / 30
 """The share of a line's noise that looks like a band."""
 MOST_LUMA, MOST_CHROMA = 0.045, 0.3
-UNCHANGED_LUMA = 0.012
-"""Colour that changes where luma does by much more than this is scenery."""
+UNCHANGED_LUMA, DAMAGED = 0.012, 0.2
+"""Colour that changes where luma does by much more than this is scenery, unless this share of the line was filled."""
 FADED, FADED_FIT = 0.3, 0.8
 """A line has lost colour if it lacks this share, and that explains this much of its difference."""
 SATURATION = 0.2
@@ -50,20 +50,22 @@ def _consensus(planes: NDArray, guides: NDArray) -> NDArray:
 
 
 @kernel
-def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+def _fit(planes: NDArray, usual: NDArray, holes: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """For each line: its terms, its usual mean, the variance that they leave, and its usual variance."""
-    count, height, width = planes.shape
+    count, height, columns = planes.shape
     terms, means = np.zeros((4, height), np.complex64), np.empty(height, np.complex64)
-    left, spread, blank = np.empty(height, np.float32), np.empty(height, np.float32), np.zeros(width, np.float32)
+    left, spread, blank = np.empty(height, np.float32), np.empty(height, np.float32), np.zeros(columns, np.float32)
     for y in range(height):
         u, p = usual[0, y], planes[0, y]
         v, q = (usual[1, y], planes[1, y]) if count > 1 else (blank, blank)
         su = sv = sp = sq = power = error = along = across = np.float32(0)
-        for x in range(width):
-            du, dv = p[x] - u[x], q[x] - v[x]
-            su, sv, sp, sq = su + u[x], sv + v[x], sp + du, sq + dv
-            power, error = power + u[x] * u[x] + v[x] * v[x], error + du * du + dv * dv
-            along, across = along + du * u[x] + dv * v[x], across + dv * u[x] - du * v[x]
+        filled, width = holes[y], np.float32(1e-3)
+        for x in range(len(u)):
+            kept = np.float32(1) - np.float32(filled[x])
+            a, b, du, dv = u[x] * kept, v[x] * kept, (p[x] - u[x]) * kept, (q[x] - v[x]) * kept
+            su, sv, sp, sq, width = su + a, sv + b, sp + du, sq + dv, width + kept
+            power, error = power + a * a + b * b, error + du * du + dv * dv
+            along, across = along + du * a + dv * b, across + dv * a - du * b
         mean, offset = complex(su, sv) / width, complex(sp, sq) / width
         covariance = complex(along, across) / width - offset * mean.conjugate()
         spread[y] = max(power / width - abs(mean) ** 2, 0)
@@ -75,8 +77,9 @@ def _fit(planes: NDArray, usual: NDArray) -> tuple[NDArray, NDArray, NDArray, ND
         )
         fade = -along / (power + 1e-4 * width)
         terms[FADE, y] = error * (fade > FADED and fade * -along > FADED_FIT * error)
-        # What the line holds beyond twice its usual power.
-        terms[SURPLUS, y] = max(2 * along + error - power, 0)
+        # How much more than twice as varied as usual the line is. A tint adds nothing to that.
+        excess = 2 * covariance.real + error / width - abs(offset) ** 2 - spread[y]
+        terms[SURPLUS, y] = width * max(excess - CONTRAST**2, 0)
     return terms, means, left, spread
 
 
@@ -95,9 +98,11 @@ def _rough(values: NDArray) -> NDArray:
 
 
 @kernel
-def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float, fades: bool) -> tuple[NDArray, NDArray]:
+def _level(
+    planes: NDArray, guides: NDArray, holes: NDArray, trust: NDArray, most: float, fades: bool
+) -> tuple[NDArray, NDArray]:
     usual = _consensus(planes, guides)
-    terms, means, left, spread = _fit(planes, usual)
+    terms, means, left, spread = _fit(planes, usual, holes)
     gains, offsets, changes = _rough(terms[GAIN]), _rough(terms[OFFSET]), np.empty(len(left), np.float32)
     count, height, width = planes.shape
     floor, limit = median(left), np.float32(most)
@@ -108,7 +113,8 @@ def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float, fades:
         size = abs(offset) ** 2 + abs(gain) ** 2 * spread[y]
         step = max(abs(means[y] - means[max(y - 1, 0)]), abs(means[y] - means[min(y + 1, height - 1)]))
         doubt = UNEXPLAINED[count - 1] * max(left[y] - floor, 0) + (EDGE * step) ** 2 + floor * CHANCE
-        share = size / (size + doubt + 1e-7) / (1 + (gain.real / SATURATION) ** 4)
+        change = max(gain.real, 0) if fades else gain.real
+        share = size / (size + doubt + 1e-7) / (1 + (change / SATURATION) ** 4)
         if fades and terms[FADE, y].real:
             gain, offset, share = terms[GAIN, y], terms[OFFSET, y], 1.0
         share *= trust[y] / (1 + (size / most**2) ** 2)
@@ -119,23 +125,29 @@ def _level(planes: NDArray, guides: NDArray, trust: NDArray, most: float, fades:
             np.float32(offset.real),
             np.float32(offset.imag),
         )
-        u, p = usual[0, y], planes[0, y]
+        u, p, filled = usual[0, y], planes[0, y], holes[y]
         if count == 1:
             for x in range(width):
-                u[x] = p[x] - clamp(along * u[x] + first, -limit, limit)
+                u[x] = p[x] - clamp(along * u[x] + first, -limit, limit) * (np.float32(1) - np.float32(filled[x]))
             continue
         v, q = usual[1, y], planes[1, y]
         for x in range(width):
-            u[x], v[x] = p[x] - (along * u[x] - across * v[x] + first), q[x] - (along * v[x] + across * u[x] + second)
+            a, b, kept = u[x], v[x], np.float32(1) - np.float32(filled[x])
+            u[x], v[x] = p[x] - (along * a - across * b + first) * kept, q[x] - (along * b + across * a + second) * kept
     return usual, changes
 
 
-def level_luma(luma: NDArray, guides: NDArray, strength: float) -> tuple[NDArray, NDArray]:
-    """The result, given four guides, and how far each line's luma says that its scenery is unchanged, from 0 to 1."""
-    result, changes = _level(luma[None], guides[:, None], np.full(len(luma), strength, np.float32), MOST_LUMA, False)
-    return result[0], 1 / (1 + np.square(changes / np.float32(UNCHANGED_LUMA**2)))
+def level_luma(luma: NDArray, guides: NDArray, holes: NDArray, strength: float) -> tuple[NDArray, NDArray]:
+    """The result, given four guides, and how far each line's luma says that its scenery is unchanged, from 0 to 1.
+
+    What was filled in the `holes` has no band, and is left out.
+    """
+    trust = np.full(len(luma), strength, np.float32)
+    result, changes = _level(luma[None], guides[:, None], holes, trust, MOST_LUMA, False)
+    damaged = np.count_nonzero(holes, 1) > DAMAGED * holes.shape[1]
+    return result[0], np.maximum(1 / (1 + np.square(changes / np.float32(UNCHANGED_LUMA**2))), damaged)
 
 
-def level_chroma(chroma: NDArray, guides: NDArray, trust: NDArray, fades: bool) -> NDArray:
+def level_chroma(chroma: NDArray, guides: NDArray, holes: NDArray, trust: NDArray, fades: bool) -> NDArray:
     """With `fades`, lines that have lost their colour get it back."""
-    return _level(chroma, guides, trust, MOST_CHROMA, fades)[0]
+    return _level(chroma, guides, holes[:, 0::2] | holes[:, 1::2], trust, MOST_CHROMA, fades)[0]

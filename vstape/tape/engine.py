@@ -114,9 +114,8 @@ class Engine(Inspecting):
         return near
 
     def _filled(
-        self, own: int, picture: Picture, found: Inspection, guides: list[Guide]
+        self, own: int, picture: Picture, holes: NDArray, found: Inspection, guides: list[Guide]
     ) -> tuple[Picture, Compensated]:
-        holes = holes_in(picture, found.marks)
         patched = mended(picture, holes) if picture.timing.hop else self.each(self.mended, [own])[0]
         near = self._near(own, patched, found, guides)
         spares = self._spares(own, patched, found.marks, near)
@@ -144,9 +143,10 @@ class Engine(Inspecting):
         rows = [None] * self.fields if movable is None else recording.rows(movable)
         for place, own in enumerate(neighbours):
             (picture, found), raw = placed[place], self.captured(frame)[place]
-            whole, near = self._filled(own, picture, found, guides[place])
+            holes = holes_in(picture, found.marks)
+            whole, near = self._filled(own, picture, holes, found, guides[place])
             luma, chroma, noise = polished(
-                whole, [guide.offset for guide in guides[place]], near, controls.chroma, controls.noise
+                whole, holes, [guide.offset for guide in guides[place]], near, controls.chroma, controls.noise
             )
             luma, chroma = composed(raw, whole, found.marks, (luma, chroma), controls, rows[place])
             chroma = delay.undone(chroma, luma, *(controls.chroma * each for each in recording.chroma_delay))

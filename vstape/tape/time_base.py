@@ -91,7 +91,7 @@ class TimeBase(Stages):
         found = [zip(self.links(n), self.aligned_timings(n), self._unsettled(n), strict=True) for n in frames]
         cells, timings, movable = zip(*chain(*found), strict=True)
         seen = Run.of(cells, timings, movable, self.captured(run * RUN)[0])
-        return dict(enumerate(self.shared.smoother(seen)[-1].numpy(), frames.start * self.fields))
+        return dict(enumerate(self.shared.smoother.both_ways(seen).numpy(), frames.start * self.fields))
 
     @kept(SMALL)
     def smoothed_timings(self, frame: int) -> list[Timing]:

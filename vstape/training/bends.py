@@ -52,16 +52,15 @@ def _aligned_clip(task: Replay[Lite], rng: RandomGenerator) -> tuple[TrainingCli
 
 def _varied_run(run: Run, wanted: list[Tensor], rng: RandomGenerator) -> tuple[Run, list[Tensor]]:
     """Reverse, flip and scale a run's motion, which makes much more of a few clips."""
-    cells, lines, (movable, floor) = run.cells.clone(), torch.stack([run.made, *wanted[:2]]), (run.movable, wanted[2])
     if rng.chance(0.5):
-        cells, lines, movable, floor = cells.flip(0).roll(1, 0), lines.flip(1), movable.flip(0), floor.flip(0)
-        cells[:, [links.ACROSS, links.DOWN]] *= -1
+        run, wanted = run.backwards(), [part.flip(0) for part in wanted]
+    cells, lines, floor = run.cells.clone(), torch.stack([run.made, *wanted[:2]]), wanted[2]
     if rng.chance(0.3):
         cells, lines = cells.flip(2), lines.flip(2)
         cells[:, links.DOWN] *= -1
     (made, errors, weights), gain = lines, rng.lognormvariate(0, 0.2)
     cells[:, [links.ACROSS, links.DOWN]] *= gain
-    return run._replace(cells=cells, made=made * gain, movable=movable), [errors * gain, weights, floor]
+    return run._replace(cells=cells, made=made * gain), [errors * gain, weights, floor]
 
 
 class SmootherTask(Replay[Lite]):
@@ -109,7 +108,7 @@ class SteadierTask(Replay[Lite]):
     def examples(self, rng: RandomGenerator) -> list[Example]:
         clip, pictures, blankings = _aligned_clip(self, rng)
         examples: list[Example] = []
-        bends = self.model.smoother(Run(*(part.to(self.device) for part in _run_of(pictures, blankings))))[-1]
+        bends = self.model.smoother.both_ways(Run(*(part.to(self.device) for part in _run_of(pictures, blankings))))
         pictures = [
             raw.straightened(passes.unbent(picture.timing, bend))
             for raw, picture, bend in zip(clip.pictures, pictures, bends.numpy(force=True), strict=True)

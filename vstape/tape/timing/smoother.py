@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from vstape.tape.picture import Picture
 from vstape.tape.timing.differences import Difference, Fit
-from vstape.tape.timing.links import COLUMNS, LINES
+from vstape.tape.timing.links import ACROSS, COLUMNS, DOWN, LINES
 from vstape.tape.timing.mixer import bounded_exp
 from vstape.video.lines import Timing
 
@@ -60,6 +60,11 @@ class Run(NamedTuple):
     def of(cells: Sequence[NDArray], timings: Sequence[Timing], movable: Sequence[bool], like: Picture) -> Run:
         parts = cells, [timing.shifts for timing in timings], movable, 1 + like.is_field, like.luma.shape[1] / COLUMNS
         return Run(*(torch.from_numpy(np.array(part, np.float32)) for part in parts))
+
+    def backwards(self) -> Run:
+        cells = self.cells.flip(0).roll(1, 0)
+        cells[:, [ACROSS, DOWN]] *= -1
+        return self._replace(cells=cells, made=self.made.flip(0), movable=self.movable.flip(0))
 
 
 def _size(x: Tensor) -> Tensor:
@@ -135,6 +140,10 @@ class Smoother(nn.Module):
         spread, rise = (shares * (across - targets[..., None]).abs()).sum(3), (shares * down).sum(3)
         cues = [_size(spread), _size(rise), _size(targets), _size(weights.sum(3).rsqrt()), state.mean(2)]
         return targets, torch.cat(cues, 2)
+
+    def both_ways(self, run: Run) -> Tensor:
+        """The bends. The network's whims differ when time runs backwards, and partly cancel."""
+        return (self(run)[-1] + self(run.backwards())[-1].flip(0)) / 2
 
     def forward(self, run: Run) -> list[Tensor]:
         """(picture, line) bends, once for each round of reweighting."""

@@ -6,6 +6,7 @@ from vapoursynth import core
 
 import vstape
 from vstape.tape.analysis.describer import Describer
+from vstape.tape.inspect import marks
 
 HIT = [2, 5]
 
@@ -154,6 +155,15 @@ def test_a_shot_with_no_clean_frame_still_improves():
     worn = to_clip(damage(pan(6), range(6)))
     result = worn.tape.Restore(worn.tape.Analyze(clean=[]))
     assert psnr(luma(result), pan(6)[:, 0]) > psnr(luma(worn), pan(6)[:, 0]) + 4
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
+def test_a_shot_of_few_pictures_can_have_marks(count, monkeypatch):
+    monkeypatch.setattr(marks, "ONE_SIDED", 0)
+    monkeypatch.setattr(marks, "CERTAIN", marks.PLAUSIBLE)
+    worn = pan(count)
+    worn[0, 0, 40:64] = np.random.default_rng(0).choice([16, 235], (24, 32)).repeat(8, 1)
+    assert props(to_clip(worn).tape.Restore(references=0), "TapeDamage")[0] > 0.01
 
 
 def test_nan_does_not_spread(model):

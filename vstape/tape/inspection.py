@@ -44,9 +44,8 @@ class Inspecting(TimeBase):
             sags = [(own.is_lower - other.is_lower) / 2 for other in others]
             falls = hop.falls(flows, offsets, sags) if picture.is_field else {}
             # A flow may follow a small thing for part of its way, so the guides are also searched as they are.
-            views = (
-                [moved.luma, np.array([guide.picture.luma for guide in near])] if logits.max() > marks.CERTAIN else []
-            )
+            worthwhile = near and logits.max() > marks.CERTAIN
+            views = [moved.luma, np.array([guide.picture.luma for guide in near])] if worthwhile else []
             mask, patches = marks.accepted(logits, picture, views, offsets)
             results.append(Inspection(mask, patches, flows, falls, holes_in(picture, mask).max(1)))
             self.shared.compensated.put(number, moved)

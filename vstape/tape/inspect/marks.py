@@ -75,7 +75,7 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
         views: The neighbours' luma, moved onto the picture and as it is, or nothing.
     """
     restless = np.zeros(len(logits), bool)
-    if views and offsets:
+    if views:
         alike = sum(not (picture.is_field and offset % 2) for offset in offsets)
         plausible = logits > PLAUSIBLE
         steady = streaks.steady_lines(plausible, picture.luma, views[0], views[1], 1 + (alike > 1))

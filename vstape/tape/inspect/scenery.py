@@ -123,9 +123,11 @@ def release(
     lit, alone = luma[middles][:, [0, -1]] > BLACKEST, marks[middles].sum(1) < wide + SIDE
     inside = ~(lit & np.stack([patches[:, LEFT] <= SIDE, patches[:, RIGHT] >= luma.shape[1] - SIDE], 1)).any(1)
     blob = inside & alone & (tall >= STOUT[picture.is_field]) & (wide < LONGEST_BLOB * tall)
+    # No guide can vouch for what a pan brings into view, and lost signal reaches further in.
+    blob |= ~inside & (wide <= SIDE) & (tall > THIN) & (marks[middles].sum(1) <= 2 * SIDE)
     small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
     small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
-    thin = (tall <= THIN) & bool(views and offsets)
+    thin = (tall <= THIN) & bool(views)
     for index in np.flatnonzero((blob | bool(views)) & ~(thin & streaks[middles])):
         patch, end = patches[index], ends[index]
         own = pixels[end - patch[PIXELS] : end]

@@ -28,9 +28,11 @@ def as_luma(clip):
 def test_any_format_is_repaired_and_kept(format):
     truth, scratched = pan(3), pan(3)
     scratched[1, 0, :, 200:202] = 235
-    for name, frames in (("Restore", damage(truth, [1])), ("Descratch", scratched)):
+    # CLIP is slow, and reads every format as the rest does.
+    references = {} if format in (vs.YUV420P8, vs.GRAY16, vs.RGBS) else {"references": 0}
+    for name, frames, arguments in (("Restore", damage(truth, [1]), references), ("Descratch", scratched, {})):
         clip = to_clip(frames, format, Note="mine")
-        result = getattr(clip.tape, name)()
+        result = getattr(clip.tape, name)(**arguments)
         assert described(result) == described(clip)
         wanted = as_luma(to_clip(truth, format))
         assert psnr(as_luma(result), wanted) > psnr(as_luma(clip), wanted) + 7

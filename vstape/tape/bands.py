@@ -115,9 +115,10 @@ def _level(
         doubt = UNEXPLAINED[count - 1] * max(left[y] - floor, 0) + (EDGE * step) ** 2 + floor * CHANCE
         change = max(gain.real, 0) if fades else gain.real
         share = size / (size + doubt + 1e-7) / (1 + (change / SATURATION) ** 4)
+        share /= 1 + (size / most**2) ** 2
         if fades and terms[FADE, y].real:
             gain, offset, share = terms[GAIN, y], terms[OFFSET, y], 1.0
-        share *= trust[y] / (1 + (size / most**2) ** 2)
+        share *= trust[y]
         gain, offset = gain * share, (offset - gain * means[y]) * share
         along, across, first, second = (
             np.float32(gain.real),

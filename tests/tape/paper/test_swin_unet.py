@@ -29,7 +29,10 @@ def test_tensors_are_those_of_the_checkpoint(published):
     assert found == {name: shape for name, shape, *_ in rows}
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    [name if path.parent == DATA else pytest.param(name, marks=pytest.mark.long) for name, path in CASES.items()],
+)
 @pytest.mark.parametrize(("dtype", "limit"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-2)], ids=str)
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_matches_the_authors_program(published, case, dtype, limit, device):

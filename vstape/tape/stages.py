@@ -50,9 +50,8 @@ class Shared:
         self.aligner = placed(
             network.aligner, CPU, dtype if devices[0] == CPU and dtype != torch.float16 else choose_dtype("auto", CPU)
         )
-        self.smoother, self.steadier = (
-            placed(part, CPU, torch.float32) for part in (network.smoother, network.steadier)
-        )
+        self.smoother = placed(network.smoother, CPU, torch.float32)
+        self.steadier = placed(network.steadier, CPU, torch.float32)
         self.inspector, self.fusion = (Runner(part, devices, dtype) for part in (network.inspector, network.fusion))
         self.caches: dict[Callable, SharedCache] = {}
         self.compensated: SharedCache[Compensated] = SharedCache(2 * (NEAR + in_flight))

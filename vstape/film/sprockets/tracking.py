@@ -38,8 +38,10 @@ FOOT = 0.5
 LEAST_FALL = 0.004
 PRECISION, ASTRAY, TOLERANCES = 0.1, 1.5, (4, 3, 2, 1.5)
 """Pixels: the least error of a point, the error of one that is not seen, and that at which one is outvoted."""
-STIFFNESS = 0.02
-"""Holds back the holes' growth, which is solved for because focus and flare move every edge outwards alike."""
+GROWTHS = np.array([[1, 1], [1, -1]])
+"""Focus and flare move every edge outwards alike, and a picture that touches a hole moves those of one axis."""
+STIFFNESS = np.array([0, 0, 0.02, 0.02])
+"""Of the offset and of each growth."""
 FOUND, FOUND_AXIS = 0.35, 0.15
 """The share of the outline that must be seen, and of the part that tells of one axis."""
 RIVAL = 0.97
@@ -51,10 +53,11 @@ class _Surroundings:
 
     Args:
         corner: Where that starts in the scan.
+        depth: How much darker the film is than the hole, at most. Any more is the picture's.
     """
 
-    def __init__(self, luma: NDArray, corner: NDArray, softness: float) -> None:
-        self._luma, self._corner, self._softness = luma, corner, softness
+    def __init__(self, luma: NDArray, corner: NDArray, softness: float, depth: float = np.inf) -> None:
+        self._luma, self._corner, self._softness, self.depth = luma, corner, softness, depth
         self._soft = cv2.GaussianBlur(luma, None, softness)
         self._darkest, self._lightest, *_ = cv2.minMaxLoc(cv2.blur(luma, (round(2 * RING * softness),) * 2))
 
@@ -88,7 +91,8 @@ class _Surroundings:
         depth = max(level - film, DIM)
         if depth > CLEAR:
             return self
-        return _Surroundings(np.maximum(self._luma, np.float32(level - 2 * depth)), self._corner, self._softness)
+        luma = np.maximum(self._luma, np.float32(level - 2 * depth))
+        return _Surroundings(luma, self._corner, self._softness, depth)
 
 
 class _Match(NamedTuple):
@@ -149,10 +153,13 @@ class Tracker:
     def _edges(self, near: _Surroundings, outline: Outline, offset: NDArray) -> NDArray:
         """(2, point): how far out each point's edge lies, and how far to trust that."""
         steps = STEPS * self._softness
-        profiles = along(near.profiles(outline, offset, steps))
+        profiles = near.profiles(outline, offset, steps)
+        # Unweighted, a strong edge would drown the faint one around the corner.
+        shares = 1 / (np.ptp(profiles, 1, keepdims=True) + np.float32(2 * DIM))
+        profiles = along(profiles * shares) / along(shares)
         levels = profiles[:, :INSIDE].mean(1, keepdims=True)
         depths = np.maximum.accumulate(levels - profiles, 1)
-        falls = np.maximum(depths[:, -1], 1e-6)
+        falls = depths[:, -1].clip(1e-6, near.depth)
         within = 1 - (depths / (FOOT * falls[:, None])).clip(0, 1)
         places = outline.points + offset
         room = np.minimum(places, self._limits - 1 - places).min(1)
@@ -162,17 +169,17 @@ class Tracker:
         )
 
     def _fit(self, match: _Match) -> _Fit:
-        offset, growth = match.offset, None
-        design = np.column_stack([self._normals, np.ones(len(self._normals))])
+        offset, growth = match.offset, np.zeros(2)
+        design = np.column_stack([self._normals, self._normals**2 @ GROWTHS])
         for tolerance in TOLERANCES:
             holes = zip(match.around, self._outlines, strict=True)
             edges, trust = np.hstack([self._edges(near, outline, offset) for near, outline in holes])
             edges -= self._biases
-            errors = edges - (growth or 0)
+            errors = edges - design[:, 2:] @ growth
             weights = trust * self._weights * (1 - (errors / (tolerance * self._softness)) ** 2).clip(0) ** 2
-            normal = design.T * weights @ design + np.diag([1e-6, 1e-6, 1e-6 + STIFFNESS * weights.sum()])
-            *move, growth = solution = np.linalg.solve(normal, design.T * weights @ edges)
-            offset, errors = offset + move, edges - design @ solution
+            normal = design.T * weights @ design + np.diag(1e-6 + STIFFNESS * weights.sum())
+            solution = np.linalg.solve(normal, design.T * weights @ edges)
+            offset, growth, errors = offset + solution[:2], solution[2:], edges - design @ solution
         agreeing = (trust > 0) & (abs(errors) < ASTRAY * self._softness)
         sure = (agreeing @ self._shares > FOUND_AXIS) & (np.mean(agreeing @ self._shares) > FOUND) & ~match.doubtful
         return _Fit(np.where(sure, offset, np.nan), np.where((trust > 0) & sure.any(), errors, np.nan))

@@ -10,12 +10,18 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
+
 SETTLING = 32
 """Pieces of work after a trim that show how much memory the job really needs."""
+LARGEST_BLOCK = 33_000_000
+"""Glibc keeps twice the largest block that it has freed, if that is under 32 MiB, and gives back the rest at once."""
 
 
 class Heap:
     def __init__(self) -> None:
+        # Or else each frame's working memory would be paged in afresh, which takes a tenth of the time.
+        np.empty(LARGEST_BLOCK, np.uint8)
         self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
         self._lock = threading.Lock()
         self._needed = self._count = 0

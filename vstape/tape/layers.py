@@ -7,6 +7,13 @@ STRETCH = 15
 """Cells."""
 
 
+class Pointwise(nn.Conv2d):
+    """A 1x1 convolution of a large picture. Dilation changes nothing, but makes torch take its faster code."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1, dilation=2)
+
+
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()

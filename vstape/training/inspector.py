@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 
 from vstape.simulate.randomness import RandomGenerator
 from vstape.tape.inspect import features
+from vstape.tape.inspect.marks import BENEFIT, CERTAIN, PLAUSIBLE
 from vstape.tape.lite import Lite
 from vstape.tape.picture import Compensated, Guide
 from vstape.training.clips import training_clip
@@ -31,6 +32,9 @@ ASKEW, TORN_WORTH = 0.6, 0.3
 """A line this many pixels out may be marked or not. A torn one counts for this share of other damage."""
 UNIT = 1e-3
 """Costs are stored as square roots in bytes."""
+DOUBTFUL = CERTAIN - BENEFIT
+MISSED, SCREEN_WORTH = 30, 0.1
+"""The screen is to pass on whatever may be marked. Missing a plausible cell costs so many needless ones."""
 
 
 def _spike(cells: NDArray, plane: int) -> NDArray:
@@ -61,6 +65,13 @@ def _losses(logits: Tensor, stored: Tensor) -> Tensor:
     return F.softplus(logits.float() * -roots.sign()) * roots.square() * (UNIT / 4)
 
 
+def _screen_loss(screened: Tensor, logits: Tensor) -> Tensor:
+    highest = F.max_pool2d(logits.detach().float(), (2 * features.TALL, 2 * features.WIDE))
+    wanted = highest > DOUBTFUL
+    weights = torch.where(wanted, MISSED ** ((highest - DOUBTFUL) / (PLAUSIBLE - DOUBTFUL)).clamp(max=1), 1)
+    return SCREEN_WORTH * F.binary_cross_entropy_with_logits(screened.float(), wanted.float(), weights)
+
+
 class InspectorTask(Replay[Lite]):
     """Learns mostly from the patches that it gets most wrong, which mines sound scenery for false marks."""
 
@@ -68,6 +79,12 @@ class InspectorTask(Replay[Lite]):
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.model.inspector, self.rate)
+
+    def _outputs(self, cells: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits everywhere, and the screen's, which only follows them."""
+        inspector = self.model.inspector
+        fine, medium = inspector.encoded(cells.to(self.device), cues.to(self.device))
+        return inspector.decoded(fine), inspector.screen(medium.detach())[:, 0]
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
         clip = training_clip(self.passages, rng, rng.randint(6, 8), SIZE, (20, 22, 30, 28))
@@ -82,9 +99,7 @@ class InspectorTask(Replay[Lite]):
             seen.append((*observed, _costs(straight, observed[0])))
         cells, cues, costs = (torch.from_numpy(np.array(part)) for part in zip(*seen, strict=True))
         with self.autocast():
-            losses = _losses(
-                self.model.inspector(cells.to(self.device), cues.to(self.device)), costs.to(self.device)
-            ).cpu()
+            losses = _losses(self._outputs(cells, cues)[0], costs.to(self.device)).cpu()
         (tall, wide), rows, columns = PATCH, PATCH[0] // features.TALL, PATCH[1] // features.WIDE
         losses = reduce(losses, "n (y line) (x pixel) -> n y x", "mean", line=tall, pixel=wide)
         kept = rng.unit(*losses.shape) < 0.15 + (losses / 0.002).sqrt()
@@ -100,6 +115,6 @@ class InspectorTask(Replay[Lite]):
     def cost(self, batch: list[Tensor], step: int) -> Tensor:
         cells, cues, costs = batch
         with self.autocast():
-            logits = self.model.inspector(cells, cues)
+            logits, screened = self._outputs(cells, cues)
         # The root keeps a patch with one false mark from being drowned by ruined ones.
-        return (1000 * _losses(logits, costs).mean((1, 2)) + 1).sqrt().mean() - 1
+        return (1000 * _losses(logits, costs).mean((1, 2)) + 1).sqrt().mean() - 1 + _screen_loss(screened, logits)

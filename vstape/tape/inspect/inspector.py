@@ -1,16 +1,29 @@
-"""The inspector: a small U-Net that tells lost signal from picture."""
+"""The inspector: a small U-Net that tells lost signal from picture.
 
+Most of a picture is plainly sound, so a screen picks the tiles that are worth the last and costliest level.
+"""
+
+import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from vstape.tape.inspect.features import CHANNELS, ROW_CUES, TALL, TYPICAL, WIDE
-from vstape.tape.layers import Residual, along_row, doubled
+from vstape.tape.inspect.features import CELL, CHANNELS, ROW_CUES, TALL, TYPICAL, WIDE
+from vstape.tape.layers import Pointwise, Residual, along_row, doubled
 
 GAIN, PRIOR = 4, -1
 """From the last layer to logits, and that layer's first bias."""
+SOUND = -12.0
+"""The logit of what the screen passes over."""
+TILE = 4, 16
+WINDOW = TILE[0] + 2, TILE[1] + 2
+"""In fine cells."""
+ROUNDING = 8
+"""Windows come in multiples of this, because each new shape costs a runtime some set-up."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +39,7 @@ class Inspector(nn.Module):
     def __init__(self, config: InspectorConfig) -> None:
         super().__init__()
         fine, medium, coarse = config.fine, config.medium, config.coarse
-        self.read = nn.Conv2d(CHANNELS, fine, 1)
+        self.read = Pointwise(CHANNELS, fine)
         self.rows = nn.Linear(ROW_CUES, fine)
         self.down = nn.ModuleList([nn.Conv2d(fine, medium, 2, 2), nn.Conv2d(medium, coarse, 2, 2)])
         self.before = nn.Conv2d(medium, medium, 3, padding=1)
@@ -34,16 +47,17 @@ class Inspector(nn.Module):
         self.along = nn.Conv2d(coarse, coarse, 1)
         self.up = nn.ModuleList([nn.Conv2d(medium, fine, 1), nn.Conv2d(coarse, medium, 1)])
         self.after = nn.Conv2d(medium, medium, 3, padding=1)
+        self.screen = nn.Sequential(nn.Conv2d(medium, fine, 1), nn.ReLU(inplace=True), Pointwise(fine, 1))
         self.decode = nn.Conv2d(fine, fine, 3, padding=1)
-        self.write = nn.Conv2d(fine, TALL * WIDE, 1)
+        self.write = Pointwise(fine, TALL * WIDE)
         with torch.no_grad():
             self.write.weight.mul_(0.2)
             self.write.bias.fill_(PRIOR)  # type: ignore[union-attr]
 
-    def forward(self, cells: Tensor, row_cues: Tensor) -> Tensor:
-        """A batch of `observe`'s results as (n, height, width) logits that a pixel is worth filling."""
+    def encoded(self, cells: Tensor, row_cues: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch of `observe`'s results as features of the fine and the medium cells."""
         dtype = self.read.weight.dtype
-        features = rearrange(cells, "n y x channel -> n channel y x").to(dtype).div_(TYPICAL)
+        features = rearrange(cells, "n y x channel -> n channel y x").to(dtype).mul_(1 / TYPICAL)
         rows = rearrange(self.rows(row_cues.to(dtype)), "n y channel -> n channel y 1")
         fine = self.read(features).add_(rows).relu_()
         medium = self.down[0](fine).relu_()
@@ -51,6 +65,40 @@ class Inspector(nn.Module):
         coarse = self.middle[0](self.down[1](medium))
         coarse = self.middle[1](coarse + self.along(along_row(coarse)))
         medium = self.after(doubled(self.up[1](coarse)).add_(medium)).relu_()
-        fine = doubled(self.up[0](medium)).add_(fine)
+        return doubled(self.up[0](medium)).add_(fine), medium
+
+    def decoded(self, fine: Tensor) -> Tensor:
         logits = self.write(self.decode(fine.relu()).add_(fine).relu_()) * GAIN
         return rearrange(logits, "n (line pixel) y x -> n (y line) (x pixel)", line=TALL)
+
+    def _decoded_in(self, tiles: Tensor, fine: Tensor) -> Tensor:
+        """`decoded` in a few (picture, row, column) tiles. A window stops at an edge, so that it is padded alike."""
+        count, _, *size = fine.shape
+        logits = np.full((count, size[0] * TALL, size[1] * WIDE), SOUND, np.float32)
+        if not len(tiles):
+            return torch.from_numpy(logits)
+        padded = tiles.numpy()[np.arange(len(tiles) + -len(tiles) % ROUNDING) % len(tiles)]
+        numbers, starts = padded[:, :1], padded[:, 1:] * TILE
+        corners = (starts - 1).clip(0, np.subtract(size, WINDOW))
+        y, x = (corners[:, axis, None] + np.arange(WINDOW[axis]) for axis in range(2))
+        cells = ((numbers * size[0] + y)[:, :, None] * size[1] + x[:, None]).ravel()
+        windows = fine.movedim(1, 3).flatten(0, 2).index_select(0, torch.from_numpy(cells))
+        found = self.decoded(windows.unflatten(0, (-1, *WINDOW)).movedim(3, 1)).float().numpy(force=True)
+        tall, wide = np.multiply(TILE, CELL).tolist()
+        places = np.hstack([numbers, starts * CELL, (starts - corners) * CELL])
+        for window, (n, row, column, top, left) in zip(found, places.tolist(), strict=True):
+            logits[n, row : row + tall, column : column + wide] = window[top : top + tall, left : left + wide]
+        return torch.from_numpy(logits)
+
+    def forward(self, cells: Tensor, row_cues: Tensor) -> Tensor:
+        """(n, height, width) logits that a pixel is worth filling."""
+        fine, medium = self.encoded(cells, row_cues)
+        wanted = F.max_pool2d(self.screen(medium), [side // 2 for side in TILE], ceil_mode=True) > 0
+        if cells.is_cpu and not torch.compiler.is_exporting() and fine.shape[3] >= WINDOW[1]:
+            tiles = wanted[:, 0].nonzero()
+            if len(tiles) * math.prod(WINDOW) < fine[:, 0].numel():
+                return self._decoded_in(tiles, fine)
+        logits = self.decoded(fine)
+        shares = F.interpolate(wanted.to(logits), scale_factor=np.multiply(TILE, CELL).tolist())
+        shares = shares[:, 0, : logits.shape[1], : logits.shape[2]]
+        return logits * shares + SOUND * (1 - shares)

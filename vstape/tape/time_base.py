@@ -49,7 +49,7 @@ class TimeBase(Stages):
     def aligned_timings(self, frame: int) -> list[Timing]:
         blankings, timings, guides = self.blankings(frame), list(self.first_timings(frame)), {}
         for place, own in reversed(list(enumerate(self.numbers(frame)))):
-            beside = self.each(self.first_timings, self.neighbours(frame)[own][:2])
+            beside = self.each(self.first_timings, () if blankings[place].plain else self.neighbours(frame)[own][:2])
             if not passes.is_final(timings[place], blankings[place], beside):
                 bent = passes.may_be_bent(timings[place], blankings[place])
                 guides[place] = self._guides_for_timing(self.nearly_straight, own, bent)

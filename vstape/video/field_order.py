@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.runtime.kernels import kernel
+
 PROGRESSIVE, BOTTOM_FIRST, TOP_FIRST = range(3)
 """As in `_FieldBased`."""
 NARROWING = 4
@@ -26,15 +28,21 @@ OVERRULING = 3
 """How many votes it takes to contradict a flag, and how many times those for it."""
 
 
+@kernel
 def _combing(top: NDArray, bottom: NDArray) -> float:
     """How combed the frame is that these two frames' top and bottom fields make."""
-    woven = top.copy()
-    woven[1::2] = bottom[1::2]
-    steps = np.diff(woven, axis=0)
-    steps[1::2] *= -1
-    runs = [steps[first : len(steps) - TEETH + 1 + first] for first in range(TEETH)]
-    depth = np.maximum(np.minimum.reduce(runs), -np.maximum.reduce(runs)).clip(0)
-    return float(depth.mean()) + FAINTEST / TEETH
+    height, width = top.shape
+    steps, total, zero = np.empty((height - 1, width), np.float32), 0.0, np.float32(0)
+    for y in range(height - 1):
+        even, odd, step = top[y + y % 2], bottom[y + 1 - y % 2], steps[y]
+        for x in range(width):
+            step[x] = odd[x] - even[x]
+    for y in range(height - TEETH):
+        a, b, c, d, e, depth = steps[y], steps[y + 1], steps[y + 2], steps[y + 3], steps[y + 4], zero
+        for x in range(width):
+            depth += max(min(a[x], b[x], c[x], d[x], e[x]), -max(a[x], b[x], c[x], d[x], e[x]), zero)
+        total += float(depth)
+    return total / ((height - TEETH) * width) + FAINTEST / TEETH
 
 
 def vote(luma: NDArray, following: NDArray) -> int | None:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.runtime.kernels import kernel
 from vstape.tape.chroma import gamut
 from vstape.video.motion import BLOCK
 from vstape.video.planes import vertex
@@ -29,8 +30,27 @@ BORDER = 12
 """One part in this many at each side is left out, because blanking's edge has no delay."""
 
 
-def _patches(plane: NDArray) -> NDArray:
-    return cv2.resize(plane, None, fx=1 / PATCH, fy=1 / PATCH, interpolation=cv2.INTER_AREA)
+@kernel
+def _likeness(own: NDArray, u: NDArray, v: NDArray, start: int, width: int) -> float:
+    """How well, in the mean patch, edges of colour from `start` follow those of luma from `REACH`."""
+    sums, total = np.empty((4, width), np.float32), 0.0
+    with_u, with_v, energy, colour = sums[0], sums[1], sums[2], sums[3]
+    for row in range(len(own) // PATCH):
+        sums[:] = 0
+        for y in range(row * PATCH, (row + 1) * PATCH):
+            a, b, c = own[y, REACH:], u[y, start:], v[y, start:]
+            for x in range(width):
+                with_u[x] += a[x] * b[x]
+                with_v[x] += a[x] * c[x]
+            for x in range(width):
+                energy[x] += a[x] * a[x]
+                colour[x] += b[x] * b[x] + c[x] * c[x]
+        for left in range(0, width, PATCH):
+            p = q = r = s = 0.0
+            for x in range(left, left + PATCH):
+                p, q, r, s = p + with_u[x], q + with_v[x], r + energy[x], s + colour[x]
+            total += ((p * p + q * q) / ((r + FAINT * PATCH**2) * (s + FAINT * PATCH**2))) ** 2
+    return total / (len(own) // PATCH * width // PATCH)
 
 
 def _lag(luma: NDArray, chroma: NDArray) -> float | None:
@@ -39,12 +59,8 @@ def _lag(luma: NDArray, chroma: NDArray) -> float | None:
     width = (edges[0].shape[1] - 2 * REACH) // PATCH * PATCH
     if min(width, len(luma)) < PATCH:
         return None
-    own, scores = edges[0][:, REACH : REACH + width], []
-    energy = _patches(own * own) + FAINT
-    for start in range(2 * REACH + 1):
-        u, v = (plane[:, start : start + width] for plane in edges[1:])
-        shared = np.square(_patches(own * u)) + np.square(_patches(own * v))
-        scores.append(float(np.square(shared / energy / (_patches(u * u + v * v) + FAINT)).mean()))
+    own, u, v = map(np.ascontiguousarray, edges)
+    scores = [_likeness(own, u, v, start, width) for start in range(2 * REACH + 1)]
     best = int(np.argmax(scores))
     if not 0 < best < 2 * REACH or scores[best] <= PROMINENCE * min(scores):
         return None

@@ -6,8 +6,8 @@ import numpy as np
 from einops import rearrange
 from numpy.typing import NDArray
 
-TALL, WIDE = 32, 16
-"""A tile's size."""
+SHORT, TALL, WIDE = 16, 32, 16
+"""A tile's heights, for thin marks and for the rest, and its width."""
 CONTEXT = 4
 """Lines shown above and below a mark, at the least. To each side there is a tile."""
 LONGEST = 96
@@ -19,7 +19,7 @@ ROUNDING = 8
 @dataclass
 class Mosaic:
     rows: NDArray
-    """(`TALL`, tile): each tile's lines in the picture."""
+    """(line, tile): each tile's lines in the picture."""
     columns: NDArray
     """Its place across the picture, in tiles."""
     kept: NDArray
@@ -28,7 +28,7 @@ class Mosaic:
     """The picture's, in tiles."""
 
     def cut(self, planes: NDArray) -> NDArray:
-        """(..., height, any width) as (..., `TALL`, length)."""
+        """(..., height, any width) as (..., line, length)."""
         tiles = planes.reshape(*planes.shape[:-1], self.width, planes.shape[-1] // self.width)[
             ..., self.rows, self.columns, :
         ]
@@ -44,10 +44,10 @@ class Mosaic:
         target[..., self.rows[line, tile], self.columns[tile], :] = source[..., line, tile, :]
 
 
-def _mosaic(tiles: list[tuple[int, int, int, int]], width: int) -> Mosaic:
+def _mosaic(tiles: list[tuple[int, int, int, int]], tall: int, width: int) -> Mosaic:
     padding = [(*tiles[-1][:2], 0, 0)] * (-len(tiles) % ROUNDING)
     top, columns, start, stop = np.array(tiles + padding).T
-    rows = top + np.arange(TALL)[:, None]
+    rows = top + np.arange(tall)[:, None]
     return Mosaic(rows, columns, (start <= rows) & (rows < stop), width)
 
 
@@ -56,13 +56,14 @@ def mosaics(holes: NDArray) -> list[Mosaic]:
     halves = holes.view(np.uint64)
     marked = (halves[:, 0::2] | halves[:, 1::2]) != 0
     (height, width), lines = marked.shape, np.flatnonzero(marked.any(1))
-    runs: list[list[tuple[int, int, int, int]]] = []
+    runs: dict[int, list[list[tuple[int, int, int, int]]]] = {SHORT: [], TALL: []}
     while len(lines):
         band = lines[: np.searchsorted(lines, lines[0] + TALL - 2 * CONTEXT)]
         start, stop, lines = int(band[0]), int(band[-1]) + 1, lines[len(band) :]
-        top = min(max((start + stop - TALL) // 2, 0), height - TALL)
+        tall = SHORT if min(stop + CONTEXT, height) - max(start - CONTEXT, 0) <= SHORT else TALL
+        top, alike = min(max((start + stop - tall) // 2, 0), height - tall), runs[tall]
         columns = np.flatnonzero(np.convolve(marked[start:stop].any(0), np.ones(3), "same")).tolist()
-        if not runs or len(runs[-1]) + len(columns) > LONGEST:
-            runs.append([])
-        runs[-1] += [(top, column, start, stop) for column in columns]
-    return [_mosaic(tiles, width) for tiles in runs]
+        if not alike or len(alike[-1]) + len(columns) > LONGEST:
+            alike.append([])
+        alike[-1] += [(top, column, start, stop) for column in columns]
+    return [_mosaic(tiles, tall, width) for tall, alike in runs.items() for tiles in alike]

@@ -15,6 +15,8 @@ from vstape.tape.timing.mixer import Mixer, bounded_exp
 from vstape.tape.timing.solver import BIASES, ERRORS, TERMS, Fit, residuals
 
 ROUNDS = 3
+GENTLE_ROUNDS, GENTLE = 2, 0.9
+"""Outside training, so many are enough where lines move by under this many pixels, on average."""
 REACHES = 1, 2, 4, 11, 30
 LEAST_ERROR, LEAST_BIAS = 0.03, 0.05
 """Pixels, added before taking logarithms."""
@@ -58,7 +60,9 @@ class Aligner(nn.Module):
                 torch.from_numpy(part).to(like.device) for part in (errors, usable, biases[..., :2])
             )
             sizes, drifts = signed.abs(), (drifts.abs() + LEAST_BIAS).log().view(count, 1, -1).expand(-1, lines, -1)
-            seen = torch.cat([(sizes + LEAST_ERROR).log() * present, (2 * signed).asinh(), drifts], 2) / 2
+            # Torch's own asinh is not vectorised.
+            asinh = (2 * sizes + (4 * sizes.square() + 1).sqrt()).log().copysign(signed)
+            seen = torch.cat([(sizes + LEAST_ERROR).log() * present, asinh, drifts], 2) / 2
             state = self.blocks(state + context + self.errors(seen.to(like)))
 
             weights = bounded_exp(self.trust(state).float(), TRUST_RANGE, SOFTNESS) * present / (sizes + ROBUSTNESS)
@@ -70,4 +74,6 @@ class Aligner(nn.Module):
             )
             results.append(change + torch.from_numpy(shifts))
             shifts, biases = results[-1].numpy(force=True), biases + bias_change.numpy(force=True).reshape(biases.shape)
+            if len(results) == GENTLE_ROUNDS and not self.training and np.abs(shifts).mean(1).max() < GENTLE:
+                break
         return results

@@ -1,6 +1,7 @@
 """Finding a field that was captured whole lines too high or too low."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -51,25 +52,35 @@ def is_likely(own: dict[int, NDArray]) -> bool:
     return any(abs(median(each)) > LEAST / 2 and _moves_whole(each) for each in strays)
 
 
+@cache
+def _fits(length: int, at: int, count: int) -> tuple[NDArray, NDArray, NDArray]:
+    """For each way to keep so many of the other fields of a run: the matrix from their heights to a smooth path's,
+    at them and last at this field; which are left out; and what brings their strays to a standard deviation."""
+    times, fits = np.delete(np.arange(length) - at, at), []
+    for kept in map(list, combinations(range(len(times)), count)):
+        bends = times[kept[1]] < 0 < times[kept[-2]] and count > FEWEST
+        terms, curve = np.vander(np.append(times, 0), 2 + bends), np.zeros((length, len(times)))
+        curve[:, kept] = terms @ np.linalg.pinv(terms[kept])
+        scale = (len(times) - 2 - bends) ** -0.5 / (1 if bends else ONE_SIDED)
+        fits.append((curve, ~np.isin(range(len(times)), kept), scale))
+    curves, left_out, scales = map(np.array, zip(*fits, strict=True))
+    return curves, left_out, scales
+
+
 def find(run: Sequence[dict[int, NDArray]], at: int) -> int:
     """How many lines down one of a run of fields lies of the others' smooth path, given each one's `falls`."""
     steps = np.array([median(a[1] - b[-1]) / 2 for a, b in pairwise(run)])
     if (abs(steps) < HELD).sum() > 1 and (steps.min() > -HELD or steps.max() < HELD):
         return 0
     path = np.cumsum([0, *steps])
-    times, path = np.delete(np.arange(len(run)) - at, at), np.delete(path - path[at], at)
-    for count in range(len(times), max(len(times) - OTHERS, FEWEST) - 1, -1):
-        fits = []
-        for kept in map(list, combinations(range(len(times)), count)):
-            bends = times[kept[1]] < 0 < times[kept[-2]] and count > FEWEST
-            terms = np.vander(times, 2 + bends)
-            curve = np.linalg.lstsq(terms[kept], path[kept])[0]
-            strays = path - terms @ curve
-            # The fields that are left out must have hopped, and not just be shaken.
-            strays -= strays.round() * ~np.isin(range(len(times)), kept)
-            stray = np.sqrt(np.square(strays).sum() / (len(times) - len(curve)))
-            fits.append((stray / (1 if bends else ONE_SIDED), -float(curve[-1])))
-        stray, lines = min(fits)
+    path = np.delete(path - path[at], at)
+    for count in range(len(path), max(len(path) - OTHERS, FEWEST) - 1, -1):
+        curves, left_out, scales = _fits(len(run), at, count)
+        heights = curves @ path
+        strays = path - heights[:, :-1]
+        # The fields that are left out must have hopped, and not just be shaken.
+        sizes = np.linalg.norm(strays - strays.round() * left_out, axis=1) * scales
+        stray, lines = sizes.min(), -float(heights[sizes.argmin(), -1])
         if stray < STEADY + STEADY_SHARE * abs(lines):
             return round(lines) * (LEAST < abs(lines) < FARTHEST and abs(lines - round(lines)) < WHOLE)
     return 0

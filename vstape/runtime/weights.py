@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
@@ -54,7 +55,8 @@ def _filled[N: Network](made: type[N], config: dict[str, Any], tensors: dict[str
         found, shape = (tuple(group[name].shape) if name in group else "absent" for group in (tensors, wanted))
         if found != shape:
             raise ValueError(f"tensor {name} is {found} and should be {shape}")
-        if not tensors[name].isfinite().all():
+        # Torch would wake its threads for each, which is slow when the cores are busy.
+        if not np.isfinite(tensors[name].float().numpy()).all():
             raise ValueError(f"tensor {name} is not finite")
     network.load_state_dict({name: tensor.to(wanted[name].dtype) for name, tensor in tensors.items()}, assign=True)
     return network.eval().requires_grad_(False)

@@ -1,13 +1,15 @@
 """Weighted least squares for a (picture, row) grid, given targets for its differences in time and height."""
 
-from functools import lru_cache
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy import linalg, sparse
+from numpy.typing import NDArray
 from torch import Tensor
+
+from vstape.runtime.kernels import kernel
 
 DAMPING = 1e-4
 
@@ -25,22 +27,64 @@ class Difference(NamedTuple):
             grid = grid.add(F.pad(grid[:-1], (*after, 0, 0, 1, 0)), alpha=sign)
         return grid.add(F.pad(grid[:, : -self.lag], (*after, self.lag, 0)), alpha=sign) if self.lag else grid
 
-
-@lru_cache(16)
-def _operator(differences: tuple[Difference, ...], pictures: int, rows: int) -> sparse.csr_array:
-    """Pictures run fastest, which keeps the normal equations in a narrow band."""
-
-    def step(size: int, lag: int) -> sparse.csr_array:
-        return sparse.csr_array(np.eye(size) - np.eye(size, k=-lag) * bool(lag))
-
-    parts = [
-        sparse.kron(step(rows, lag), sparse.linalg.matrix_power(step(pictures, 1), order)) for order, lag in differences
-    ]
-    return sparse.vstack(parts, "csr")
+    def taps(self) -> list[tuple[int, int, int]]:
+        """`of` as the pictures back, the rows up and the factor of each cell that it reads."""
+        rows = [(0, 1), (self.lag, -1)] if self.lag else [(0, 1)]
+        steps = range(self.order + 1)
+        return [(back, up, sign * (-1) ** back * math.comb(self.order, back)) for back in steps for up, sign in rows]
 
 
-def _flat(grids: Tensor) -> np.ndarray:
-    return grids.numpy(force=True).T.ravel().astype(np.float64)
+def each(differences: tuple[Difference, ...], grid: Tensor, sign: int = -1) -> Tensor:
+    """Along a new third axis."""
+    return torch.stack([difference.of(grid, sign) for difference in differences], 2)
+
+
+@kernel
+def _add_equations(bands: NDArray, weights: NDArray, taps: NDArray) -> None:
+    """Unknowns run by picture and then by row, which keeps the band narrow. Its last column is the diagonal."""
+    (pictures, rows), last = weights.shape, bands.shape[1] - 1
+    for a in range(len(taps)):
+        for b in range(len(taps)):
+            first, second = taps[a, 1] * pictures + taps[a, 0], taps[b, 1] * pictures + taps[b, 0]
+            for row in range(max(taps[a, 1], taps[b, 1]), rows if first <= second else 0):
+                for picture in range(max(taps[a, 0], taps[b, 0]), pictures):
+                    product = weights[picture, row] * taps[a, 2] * taps[b, 2]
+                    bands[row * pictures + picture - first, last + first - second] += product
+
+
+@kernel
+def _factorise(bands: NDArray) -> None:
+    """Cholesky's method, in place. LAPACK's starts threads, and is far slower when the cores are busy."""
+    last = bands.shape[1] - 1
+    for i in range(len(bands)):
+        own = bands[i]
+        for column in range(max(last - i, 0), last + 1):
+            other, value = bands[i - last + column, last - column :], own[column]
+            for k in range(column):
+                value -= own[k] * other[k]
+            own[column] = value / other[column] if column < last else math.sqrt(value)
+
+
+@kernel
+def _substitute(factor: NDArray, pulls: NDArray) -> NDArray:
+    last = factor.shape[1] - 1
+    values = np.concatenate((np.zeros(last), pulls))
+    for i in range(len(factor)):
+        own, near, value = factor[i], values[i:], pulls[i]
+        for k in range(last):
+            value -= own[k] * near[k]
+        near[last] = value / own[last]
+    for i in range(len(factor) - 1, -1, -1):
+        own, near = factor[i], values[i:]
+        near[last] = value = near[last] / own[last]
+        for k in range(last):
+            near[k] -= own[k] * value
+    return values[last:]
+
+
+def _solved(factor: NDArray, pulls: Tensor) -> Tensor:
+    grid = _substitute(factor, pulls.T.double().numpy(force=True).ravel())
+    return torch.from_numpy(grid.reshape(pulls.shape[::-1]).T).to(pulls.device)
 
 
 class Fit(torch.autograd.Function):
@@ -48,22 +92,20 @@ class Fit(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, targets: Tensor, weights: Tensor, differences: tuple[Difference, ...]) -> Tensor:
-        operator, ctx.weights, ctx.shape = _operator(differences, *targets.shape[:2]), _flat(weights), targets.shape
-        weighted = operator.T * ctx.weights
-        normal = sparse.tril(weighted @ operator)
-        bands = np.zeros((np.max(normal.row - normal.col, initial=0) + 1, operator.shape[1]), order="F")
-        bands[normal.row - normal.col, normal.col] = normal.data
-        bands[0] += DAMPING
-        ctx.factor, ctx.operator = (linalg.cholesky_banded(bands, True, True, False), True), operator
-        grid = linalg.cho_solve_banded(ctx.factor, weighted @ _flat(targets))
-        ctx.errors = _flat(targets) - operator @ grid
-        return torch.from_numpy(grid.reshape(ctx.shape[1::-1]).T).to(targets)
+        (pictures, rows, _), ctx.weights, ctx.differences = targets.shape, weights.double(), differences
+        bands = np.zeros((pictures * rows, max(lag * pictures + order for order, lag in differences) + 1))
+        bands[:, -1] = DAMPING
+        for difference, plane in zip(differences, ctx.weights.movedim(2, 0).numpy(force=True).copy(), strict=True):
+            _add_equations(bands, plane, np.array(difference.taps()))
+        _factorise(bands)
+        # A difference's transpose is the same difference taken backwards.
+        pulls = zip(differences, (ctx.weights * targets).flip(0, 1).unbind(2), strict=True)
+        grid = _solved(bands, torch.stack([difference.of(pull) for difference, pull in pulls]).sum(0).flip(0, 1))
+        ctx.factor, ctx.targets, ctx.grid = bands, targets, grid.clone()
+        return grid.to(targets)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        pull = ctx.operator @ linalg.cho_solve_banded(ctx.factor, _flat(gradients[0]))
-        targets, weights = (
-            torch.from_numpy((pull * each).reshape(ctx.shape[::-1]).T).to(gradients[0])
-            for each in (ctx.weights, ctx.errors)
-        )
-        return targets, weights, None
+        pull = each(ctx.differences, _solved(ctx.factor, gradients[0]))
+        errors = ctx.targets - each(ctx.differences, ctx.grid)
+        return (pull * ctx.weights).to(gradients[0]), (pull * errors).to(gradients[0]), None

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vstape.tape.picture import Picture
-from vstape.tape.timing.differences import Difference, Fit
+from vstape.tape.timing.differences import Difference, Fit, each
 from vstape.tape.timing.links import ACROSS, COLUMNS, DOWN, LINES
 from vstape.tape.timing.mixer import bounded_exp
 from vstape.video.lines import Timing
@@ -71,10 +71,6 @@ def _size(x: Tensor) -> Tensor:
     return (x.abs() + LEAST_SIZE).log() / 2 + SIZE_OFFSET
 
 
-def _each(differences: tuple[Difference, ...], grid: Tensor, sign: int = -1) -> Tensor:
-    return torch.stack([difference.of(grid, sign) for difference in differences], 2)
-
-
 def _middle(values: Tensor, weights: Tensor) -> Tensor:
     """Along the last axis: between the weighted mean and median."""
     shares = weights
@@ -126,8 +122,8 @@ class Smoother(nn.Module):
         down, y = down * run.line_height, torch.arange(down.shape[1]).to(down)[:, None] - down.shape[1] / 2
         # Line shifts leave the vertical flow alone, so it shows the camera's true roll and unsteadiness.
         roll = (down[..., SPAN:] - down[..., :-SPAN]).flatten(1).median(1).values[:, None, None] / SPAN
-        across, down = _each(MOTION, across + roll * y * LINES * run.line_height / run.cell_width), _each(MOTION, down)
-        precision = 1 / _each(MOTION, (NOISE / (slope + NOISE / 4)).square() + LEAST_VARIANCE, 1)
+        across, down = each(MOTION, across + roll * y * LINES * run.line_height / run.cell_width), each(MOTION, down)
+        precision = 1 / each(MOTION, (NOISE / (slope + NOISE / 4)).square() + LEAST_VARIANCE, 1)
         stray, side = across - _middle(across, precision), torch.linspace(-1, 1, COLUMNS).to(down).pow(4)
         own = torch.stack([_size(slope * SLOPE_GAIN), _size(miss / (slope + NOISE)), side.expand_as(slope)], 2)
         state = self.cells(torch.cat([_size(stray), _size(down), _size(across), own], 2).mT).relu()
@@ -153,17 +149,17 @@ class Smoother(nn.Module):
         linked, movable = run.cells.flatten(1).any(1)[:, None].expand_as(made).to(made), run.movable[:, None]
         known = [_size(made), _size(ragged), _size(ragged.median(1, True).values), _size(made.abs().mean(1, True))]
         known += [linked, movable, run.line_height - 1, (-y / TOP_ROWS).exp(), ((y - len(y)) / BOTTOM_ROWS).exp()]
-        as_captured = _size(targets + _each(TERMS[: len(MOTION)], made))
+        as_captured = _size(targets + each(TERMS[: len(MOTION)], made))
         context = self.rows(torch.cat([cues, as_captured, torch.stack(torch.broadcast_tensors(*known), 2)], 2))
 
-        targets = torch.cat([targets, _each(BEND, 0 * made), -_each(WHOLE, made)], 2)
+        targets = torch.cat([targets, each(BEND, 0 * made), -each(WHOLE, made)], 2)
         # A difference in time needs every link that it spans.
         spans = [Difference(max(order - 1, 0), 0).of(linked, 1) >= order for order, _ in TERMS]
         exists = torch.stack([span & (y >= lag) for span, (_, lag) in zip(spans, TERMS, strict=True)], 2)
         held = FIXED * (1 - movable[..., None]) * (torch.arange(len(TERMS)) == len(MOTION)).to(made)
         state, bend, results = torch.zeros_like(context), torch.zeros_like(made), []
         for _ in range(ROUNDS):
-            errors = (targets - _each(TERMS, bend)).detach().abs() * exists
+            errors = (targets - each(TERMS, bend)).detach().abs() * exists
             state = self.blocks(state + context + self.errors(_size(errors)))
             weights = bounded_exp(self.trust(state), WEIGHT_RANGE, WEIGHT_SOFTNESS) * USUAL_WEIGHTS.to(made)
             bend = Fit.apply(targets, weights * exists / (errors + ROBUSTNESS) + held, TERMS)

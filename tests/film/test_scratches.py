@@ -5,6 +5,7 @@ import torch
 import vapoursynth as vs
 from support import luma, pan, planes, psnr, same, to_clip
 
+from vstape.film.scratches import network
 from vstape.film.scratches.network import INPUTS, ScratchConfig, ScratchNet
 from vstape.runtime import weights
 
@@ -108,6 +109,24 @@ def test_poles_text_and_a_ball_are_left_alone():
     marked = luma(to_clip(frames).text.Text("Illinois 1111").tape.ScratchMask())[1:-1] > 0
     assert not marked[things[1:-1]].any()
     assert marked.mean() < 0.001
+
+
+@pytest.mark.parametrize(("speed", "level"), [(8, 220), (-14, 30), (25, 30)])
+def test_a_passing_pole_is_left_alone_and_a_wandering_scratch_is_not(speed, level):
+    def marked(moves):
+        frames, lines = pan(5, speed=1), abs(np.arange(256) - 128 - speed * np.array(moves)[:, None]) < 2
+        frames[:, 0] = np.where(lines[:, None], level, frames[:, 0])
+        return (luma(to_clip(frames).tape.ScratchMask())[2][:, lines[2]] > 0).mean()
+
+    assert marked([-2, -1, 0, 1, 2]) < 0.02
+    assert marked([-1, 2, 0, 1, -2]) > 0.7
+
+
+def test_a_tall_frame_gives_the_same_logits_in_bands(monkeypatch):
+    detector, seen = weights.load("scratches", ScratchNet), torch.randn(1, INPUTS, 2 * network.BAND + 24, 32)
+    banded = detector(seen)
+    monkeypatch.setattr(network, "BAND", 1000)
+    assert torch.allclose(banded, detector(seen), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["soft", "large", "hair", "blended"])

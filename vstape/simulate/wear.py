@@ -110,6 +110,12 @@ def _dirt(frame: NDArray, covered: NDArray, rng: RandomGenerator, dark: float, s
     )
     if rng.chance(0.05):
         _soil(frame, covered, _blob(rng, rng.scale(14, 70)), middle, ink)
+    elif rng.chance(0.04):
+        # A bubble or a pit has a rim of the other shade.
+        share = _blob(rng, rng.scale(5, 20))
+        rim = cv2.morphologyEx(share, cv2.MORPH_GRADIENT, None)
+        _soil(frame, covered, share, middle, ink)
+        _soil(frame, covered, rim, [rng.gauss(at, 1) for at in middle], (1 - ink[0], ink[1] * rng.uniform(0.2, 0.8)))
     elif size < 8 and rng.chance(0.06):
         spread = [rng.scale(4, 20) for _ in "yx"]
         for _ in range(rng.size(3, 16)):

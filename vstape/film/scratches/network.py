@@ -1,5 +1,6 @@
 """A small network that marks scratches and dirt on film."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,8 @@ from vstape.runtime.weights import Network
 INPUTS = 14
 PRIOR = -4
 """The logit of an untrained network: damage is rare."""
+BAND, OVERLAP = 144, 8
+"""Lines."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,18 @@ class ScratchConfig:
 
 def _tall_mean(x: Tensor, rows: int) -> Tensor:
     return F.avg_pool2d(x, (rows, 1), 1, (rows // 2, 0), count_include_pad=False)
+
+
+def _in_bands(layers: Callable[..., Tensor], height: int, *inputs: Tensor) -> Tensor:
+    """The same as `layers(*inputs)`, which has a row for every two lines, in pieces that stay in a CPU's cache."""
+    if height <= 2 * BAND or not inputs[0].is_cpu or torch.compiler.is_exporting():
+        return layers(*inputs)
+    parts = []
+    for top in range(0, height, BAND):
+        start, stop = max(top - OVERLAP, 0), top + BAND + OVERLAP
+        part = layers(*(x[:, :, start * x.shape[2] // height : stop * x.shape[2] // height] for x in inputs))
+        parts.append(part[:, :, (top - start) // 2 :][:, :, : BAND // 2])
+    return torch.cat(parts, 2)
 
 
 class ScratchNet(Network):
@@ -49,16 +64,22 @@ class ScratchNet(Network):
         tensors["read.weight"] = F.pad(read, (0, 0, 0, 0, 0, max(INPUTS - read.shape[1], 0)))
         config["inputs"] = INPUTS
 
+    def _encoded(self, planes: Tensor) -> Tensor:
+        read = self.read(planes.to(self.read.weight.dtype)).relu_()
+        return self.encode(read).add_(read).relu_()
+
+    def _decoded(self, context: Tensor, fine: Tensor) -> Tensor:
+        mixed = F.interpolate(context, scale_factor=(4, 1)).add_(fine).relu_()
+        return self.write(self.decode(mixed).relu_())
+
     def forward(self, planes: Tensor) -> Tensor:
         """(n, `INPUTS`, h, w) to the logits that each pixel is damaged, (n, 1, h, w)."""
-        read = self.read(planes.to(self.read.weight.dtype)).relu_()
-        fine = self.encode(read).add_(read).relu_()
+        fine = _in_bands(self._encoded, planes.shape[2], planes)
         # A faint scratch shows only when added up along its length, so this branch shrinks the height alone.
         column = self.column(fine).relu_()
         column = column + self.length(torch.cat([_tall_mean(column, 7), _tall_mean(column, 25)], 1))
         coarse = self.down(fine)
         for conv in self.around:
             coarse = coarse + conv(coarse.relu())
-        context = column + F.interpolate(self.up(coarse), scale_factor=(1, 4))
-        mixed = F.interpolate(context, scale_factor=(4, 1)).add_(fine).relu_()
-        return F.pixel_shuffle(self.write(self.decode(mixed).relu_()), 2).float() + PRIOR
+        context = F.interpolate(self.up(coarse), scale_factor=(1, 4)).add_(column)
+        return F.pixel_shuffle(_in_bands(self._decoded, planes.shape[2], context, fine), 2).float() + PRIOR

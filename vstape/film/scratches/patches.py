@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from vstape.film.scratches.detection import LONE, NEAR, Observation
 from vstape.film.scratches.flight import LARGEST, flying
+from vstape.film.scratches.poles import passing
 
 SURER, SURER_WITH_SIZE, SMALL = 0.6, 0.5, 10
 """How far a patch's mean logit must be above the bar, and how much more for each e-fold of its area over `SMALL`."""
@@ -66,6 +67,7 @@ def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
         if flies[alike].sum() >= max(FLURRY, FLURRY_SHARE * alike.sum()):
             flies |= alike
     taken &= ~flies
+    taken &= ~passing(seen, labels, boxes, taken)
     usual = [float(np.median(abs(seen.planes[plane, ::AROUND, ::AROUND]))) for plane in NEAR]
     for label in np.flatnonzero(taken).tolist():
         taken[label] = not _unsettled(seen, labels, label, boxes[label].tolist(), usual)

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from vstape.film.scratches.stencil import HEADINGS, MARGIN, SPATIAL, TAPS, TEMPORAL, TILE, statistics
 from vstape.runtime.kernels import kernel
 
-PRIOR = 1e-3
+PRIOR = 3e-4
 """The prior's precision. It keeps flat areas and monochrome film solvable, by falling back on the pixel behind."""
 NOISE = 1e-3
 FEWEST = 24.0
-TRUST = 0.8
+TRUST = 0.35
 """How fast a prediction's weight falls with each pixel of distance from real data."""
 
 

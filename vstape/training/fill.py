@@ -11,7 +11,7 @@ from vstape.simulate.randomness import RandomGenerator
 from vstape.tape.fill.cells import Repair, assemble, packed
 from vstape.tape.fill.fusion import CHANNELS
 from vstape.tape.fill.mending import flows_across, mended
-from vstape.tape.fill.mosaic import mosaics
+from vstape.tape.fill.mosaic import TALL, mosaics
 from vstape.tape.fill.repair import holes_in, prepared
 from vstape.tape.inspect import features
 from vstape.tape.inspect.marks import accepted
@@ -71,7 +71,7 @@ class FusionTask(Replay[Lite]):
 
         examples: list[Example] = []
         for number, straight in enumerate(straights):
-            if not (parts := mosaics(holes[number])):
+            if not (parts := mosaics(holes[number], TALL)):
                 continue
             far = [n for n in (number - rng.randint(3, 6), number + rng.randint(3, 6)) if 0 <= n < len(pictures)]
             near = [Guide(whole[n], n - number, holes[n]) for n in clip.neighbours[number]]

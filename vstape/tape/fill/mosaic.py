@@ -51,16 +51,16 @@ def _mosaic(tiles: list[tuple[int, int, int, int]], tall: int, width: int) -> Mo
     return Mosaic(rows, columns, (start <= rows) & (rows < stop), width)
 
 
-def mosaics(holes: NDArray) -> list[Mosaic]:
-    """Mosaics that keep each set pixel of a mask once."""
+def mosaics(holes: NDArray, short: int = SHORT) -> list[Mosaic]:
+    """Mosaics that keep each set pixel of a mask once. Thin marks go in tiles that are `short`."""
     halves = holes.view(np.uint64)
     marked = (halves[:, 0::2] | halves[:, 1::2]) != 0
     (height, width), lines = marked.shape, np.flatnonzero(marked.any(1))
-    runs: dict[int, list[list[tuple[int, int, int, int]]]] = {SHORT: [], TALL: []}
+    runs: dict[int, list[list[tuple[int, int, int, int]]]] = {short: [], TALL: []}
     while len(lines):
         band = lines[: np.searchsorted(lines, lines[0] + TALL - 2 * CONTEXT)]
         start, stop, lines = int(band[0]), int(band[-1]) + 1, lines[len(band) :]
-        tall = SHORT if min(stop + CONTEXT, height) - max(start - CONTEXT, 0) <= SHORT else TALL
+        tall = short if min(stop + CONTEXT, height) - max(start - CONTEXT, 0) <= short else TALL
         top, alike = min(max((start + stop - tall) // 2, 0), height - tall), runs[tall]
         columns = np.flatnonzero(np.convolve(marked[start:stop].any(0), np.ones(3), "same")).tolist()
         if not alike or len(alike[-1]) + len(columns) > LONGEST:

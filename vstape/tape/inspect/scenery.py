@@ -13,6 +13,8 @@ from vstape.video.planes import clamp, median
 LARGEST_OBJECT = 24, 72
 MOST_OBJECTS = 60
 """In a thicker shower of marks, a path could be found for any of them."""
+DASH, MOST_DASHES = 12, 8
+"""The same goes sooner for dashes, which are so many times as long as tall, and match anywhere along each other."""
 FASTEST = 12, 40
 """Lines and pixels from one picture to the next."""
 RIM = 2
@@ -127,6 +129,8 @@ def release(
     blob |= ~inside & (wide <= SIDE) & (tall > THIN) & (marks[middles].sum(1) <= 2 * SIDE)
     small = (tall <= LARGEST_OBJECT[0]) & (wide <= LARGEST_OBJECT[1])
     small &= len(offsets) >= WITNESSES and small.sum() <= MOST_OBJECTS
+    dashes = wide > DASH * tall
+    small &= ~dashes | (dashes.sum() <= MOST_DASHES)
     thin = (tall <= THIN) & bool(views)
     for index in np.flatnonzero((blob | bool(views)) & ~(thin & streaks[middles])):
         patch, end = patches[index], ends[index]

@@ -117,9 +117,13 @@ class TimeBase(Stages):
         for place, (own, numbers) in enumerate(self.neighbours(frame).items()):
             if numbers and passes.may_be_bent(timings[place], self.blankings(frame)[place]):
                 guides = self._guides_for_timing(self.smoothed, own, bent=True)
-                seen = drift.gather(self.smoothed(frame)[place], *guides)
-                [bend] = drift.by_line(self.shared.steadier(*(part[None] for part in seen))[-1])
-                timings[place] = timings[place]._replace(shifts=timings[place].shifts + bend.numpy())
+                picture = self.smoothed(frame)[place]
+                [bend] = drift.by_line(
+                    self.shared.steadier(*(part[None] for part in drift.gather(picture, *guides)))[-1]
+                )
+                job = passes.Job(picture, self.blankings(frame)[place], passes.best_guides(picture, *guides))
+                change = bend.numpy() + passes.last_jitter(self.shared.aligner, job)
+                timings[place] = timings[place]._replace(shifts=timings[place].shifts + change)
             if (tears := self.summaries(frame)[place].tears).any():
                 timings[place] = timings[place]._replace(shifts=np.where(tears, tears, timings[place].shifts))
         return timings

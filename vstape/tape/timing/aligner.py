@@ -15,7 +15,7 @@ from vstape.tape.timing.mixer import Mixer, bounded_exp
 from vstape.tape.timing.solver import BIASES, ERRORS, TERMS, Fit, residuals
 
 ROUNDS = 3
-GENTLE_ROUNDS, GENTLE = 2, 0.9
+GENTLE_ROUNDS, GENTLE = 2, 0.6
 """Outside training, so many are enough where lines move by under this many pixels, on average."""
 REACHES = 1, 2, 4, 11, 30
 LEAST_ERROR, LEAST_BIAS = 0.03, 0.05

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +24,8 @@ UNSETTLED = 0.02
 """The same for a picture that the smoother may move."""
 HEAD_SWITCH = 16
 """Lines at the bottom that may be torn in a sound picture."""
+BEND_LINES = 4
+"""What is smooth over about this many lines is bend."""
 
 
 class Job(NamedTuple):
@@ -91,3 +94,10 @@ def solved(aligner: Aligner, jobs: Sequence[Job], measured: Sequence[Evidence[ND
 def aligned(aligner: Aligner, jobs: Sequence[Job], first: bool = False) -> list[Timing]:
     """One pass over each of some pictures of one size."""
     return solved(aligner, jobs, [job.measure(first) for job in jobs])
+
+
+def last_jitter(aligner: Aligner, job: Job) -> NDArray:
+    """What one more pass changes from line to line. It would put back some of the bend that has been taken out."""
+    [timing] = aligned(aligner, [job])
+    change = timing.shifts - job.picture.timing.shifts
+    return change - cv2.GaussianBlur(change[None], (0, 1), BEND_LINES)[0]

@@ -68,6 +68,17 @@ def creases() -> None:
     print(f"progressive creases: {tapes.measure('core.tape.Restore(clip)', suite)['left']:.2f} of the error is left")
 
 
+def margins() -> None:
+    """tapes.py's everyday and worn tapes, on clips that it does not use for either."""
+    used = tapes.SUITE["everyday"] + tapes.SUITE["worn"]
+    others = [path for path in clips() if path.stem not in used]
+    for first, kind in enumerate(("everyday", "worn")):
+        suite = list(tapes.cases(kind, others[first::2]))
+        own, *peers = (tapes.measure(f"{name}(clip)", suite) for name in ("core.tape.Restore", "degrain", "spotless"))
+        gains = (f"{key} {value:.1f} ({value - max(peer[key] for peer in peers):+.1f})" for key, value in own.items())
+        print(f"{kind}, {len(suite)} other clips, and over the better of degrain and spotless:", ", ".join(gains))
+
+
 def bursts() -> None:
     """The middle three frames of a simulated burst of nine."""
     scores = defaultdict(list)
@@ -117,7 +128,7 @@ def harm() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (analysis, dropouts, creases, bursts, sound, harm)}
+    parts = {part.__name__: part for part in (analysis, dropouts, creases, margins, bursts, sound, harm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

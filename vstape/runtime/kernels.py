@@ -22,4 +22,4 @@ def kernel[F: Callable](function: F) -> F:
 
 def inlined[F: Callable](function: F) -> F:
     """For a step of a kernel's inner loop, where a call would cost more than the work."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, cache=True, **_OPTIONS)(function)

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+import torch
+from support import pan
 
-from vstape.tape.inspect import marks
-from vstape.tape.picture import Picture
+from vstape.tape import models
+from vstape.tape.inspect import features, inspector, marks
+from vstape.tape.picture import Compensated, Guide, Picture
+from vstape.video import motion
 
 OFFSETS = [-1, 1, -2, 2]
 SURE, DOUBTFUL, SOUND = 6, 0, -9
@@ -76,3 +80,23 @@ def test_a_lasting_line_is_marked_only_if_its_end_leaps(ends, wanted):
         luma[30, 20 : ends[2 + offset]] = 0.8
 
     assert marked(draw, logits_on(np.s_[30, 20:200]))[30, 20:200].all() == wanted
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_screen_passes_over_most_of_a_picture_and_changes_no_mark(seed, monkeypatch):
+    rng, lumas = np.random.default_rng(seed), np.float32(pan(5, 304, 200)[:, 0] - 16) / 219
+    for y, x in [(0, 0), (199, 274), *rng.integers((200, 274), size=(4, 2))]:
+        lumas[2, y, x : x + 30] = lumas[2, y, x : x + 30].mean() < 0.5
+    pictures = [Picture.captured(luma, np.zeros((2, 200, 152), np.float32), False) for luma in lumas]
+    guides, own = [Guide(pictures[2 + offset], offset) for offset in OFFSETS], pictures[2]
+    flows, network = own.flows(guides, motion.HALF), models.load("lite").inspector
+    seen = [
+        torch.from_numpy(part)[None]
+        for part in features.observe(own, guides, flows, Compensated.of(own, guides, flows))
+    ]
+    tiled, whole = network(*seen), network.decoded(network.encoded(*seen)[0])
+    assert (whole > marks.CERTAIN).sum() > 60
+    assert (tiled == inspector.SOUND).float().mean() > 0.7
+    assert torch.allclose(tiled.clamp(min=marks.PLAUSIBLE), whole.clamp(min=marks.PLAUSIBLE), atol=1e-3)
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+    assert torch.allclose(network(*seen), tiled, atol=1e-3)

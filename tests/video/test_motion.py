@@ -56,3 +56,11 @@ def test_plane_operations_agree_with_the_libraries(seed):
     assert np.allclose(planes.halve(plane), plane.reshape(len(plane) // 2, 2, -1, 2).mean((1, 3)), atol=1e-6)
     assert planes.median(plane[0, 1:].copy()) == np.median(plane[0, 1:])
     assert planes.median_of_five(*plane[0, :5]) == np.median(plane[0, :5])
+
+
+@pytest.mark.parametrize(("contrast", "wanted"), [(0.2, 2), (0.001, 0)])
+def test_a_cell_takes_its_neighbours_motion_only_for_a_real_gain(contrast, wanted):
+    guide = np.float32(contrast * np.random.default_rng(0).random((64, 64)))
+    flow = np.zeros((2, 10, 10), np.float32)
+    flow[0], flow[0, 5, 5] = 2, 0
+    assert motion._propagate(np.roll(guide, -2, 1), guide, flow, 4)[0, 5, 5] == wanted

@@ -28,6 +28,12 @@ class SharedCache[T]:
                 slot.item = make()
             return slot.item
 
+    def ready(self, key: Hashable) -> T | None:
+        """The item, if it has been made."""
+        with self._lock:
+            slot = self._slots.get(key)
+        return None if slot is None else slot.item
+
     def __contains__(self, key: Hashable) -> bool:
         with self._lock:
             return key in self._slots

@@ -66,6 +66,8 @@ def kept[S: Stages, T](count: int, ahead: bool = True) -> Callable[[Callable[[S,
         def cached(self: S, number: int) -> T:
             caches = self.shared.caches
             cache = caches.get(method) or caches.setdefault(method, SharedCache(count + 2 * self.shared.in_flight))
+            if (result := cache.ready(number)) is not None:
+                return result
             for later in range(
                 number + 1, min(number + 1 + (self.shared.in_flight + NEAR) * ahead, self.shared.length)
             ):

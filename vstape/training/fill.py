@@ -88,7 +88,7 @@ class FusionTask(Replay[Lite]):
             repair = prepared(Repair(picture, whole[number], holes[number], neighbours, others))
             cells = torch.from_numpy(assemble(repair, mosaic))
             planes = straight.luma, straight.chroma, picture.luma, picture.chroma
-            wanted = torch.from_numpy(packed(*(np.ascontiguousarray(mosaic.cut(part)) for part in planes)))
+            wanted = torch.from_numpy(packed(*map(mosaic.cut, planes)))
             starts = [*range(0, cells.shape[2] - PATCH, PATCH), cells.shape[2] - PATCH]
             for left in rng.sample(starts, min(len(starts), MOST_PATCHES)):
                 if (part := cells[..., left : left + PATCH])[CHANNELS["holes"]].any():

@@ -66,14 +66,14 @@ def _pooled(guides: Compensated, mended: NDArray) -> Compensated:
 
 
 def _cut(guides: Compensated, mosaic: Mosaic) -> Compensated:
-    return Compensated(*(np.ascontiguousarray(mosaic.cut(part)) for part in guides))
+    return Compensated(*map(mosaic.cut, guides))
 
 
 def assemble(repair: Repair, mosaic: Mosaic) -> NDArray:
     """(`INPUTS`, rows, columns) for one mosaic."""
     picture, neighbours, spares = repair.picture, _cut(repair.neighbours, mosaic), _cut(repair.spares, mosaic)
     luma, chroma, mended_luma, mended_chroma = (
-        np.ascontiguousarray(mosaic.cut(part)) for each in (picture, repair.mended) for part in (each.luma, each.chroma)
+        mosaic.cut(part) for each in (picture, repair.mended) for part in (each.luma, each.chroma)
     )
     cells = np.zeros((INPUTS, len(luma) // 2, chroma.shape[2]), np.float32)
     inputs = {name: cells[channels] for name, channels in CHANNELS.items()}

@@ -29,10 +29,12 @@ class Mosaic:
 
     def cut(self, planes: NDArray) -> NDArray:
         """(..., height, any width) as (..., line, length)."""
-        tiles = planes.reshape(*planes.shape[:-1], self.width, planes.shape[-1] // self.width)[
-            ..., self.rows, self.columns, :
-        ]
-        return tiles.reshape(*tiles.shape[:-2], tiles.shape[-2] * tiles.shape[-1])
+        lead, wide = planes.shape[:-2], planes.shape[-1] // self.width
+        # Unlike an index, `take` lets go of the interpreter lock.
+        tiles = planes.reshape(*lead, planes.shape[-2] * self.width, wide).take(
+            self.rows * self.width + self.columns, -2
+        )
+        return tiles.reshape(*lead, len(self.rows), len(self.columns) * wide)
 
     def paste(self, part: NDArray, planes: NDArray) -> None:
         """The inverse of `cut`."""

@@ -30,7 +30,8 @@ def test_restore_agrees_with_the_cpu_and_the_export_is_cached(tmp_path, monkeypa
     )
     assert psnr(planes(clip)[0], wanted[0]) < 35
     assert min(psnr(*pair) for pair in zip(found, wanted, strict=True)) > 50
-    assert sorted(path.name.split("-")[0] for path in (tmp_path / "graphs").iterdir()) == ["Fusion", "Inspector"]
+    graphs = sorted(path.name.split("-")[0] for path in (tmp_path / "graphs").iterdir())
+    assert graphs == ["Fusion", "Fusion", "Inspector"], "mosaics have two heights"
     monkeypatch.delattr(torch.onnx, "export")
     assert np.array_equal(luma(clip.tape.Restore(references=0, device="gpu")), found[0])
 

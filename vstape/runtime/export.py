@@ -17,7 +17,7 @@ from vstape.files import cache_folder, digest, replacing
 from vstape.runtime import webgpu
 
 PACKAGE = Path(__file__).parents[1]
-SESSIONS = 24
+SESSIONS = 40
 """One is made for each shape of input."""
 
 _exporting = threading.Lock()

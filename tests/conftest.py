@@ -1,3 +1,4 @@
+import gc
 import signal
 import sys
 
@@ -12,6 +13,17 @@ def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VSTAPE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """VapourSynth collects garbage after every `frames()`, and searching all of torch each time would add minutes."""
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -18,12 +18,14 @@ SPAN, PLACES = 0.8, 48
 """The share of a side that is looked at, which leaves out round corners, and the places along it."""
 FAINTEST = 0.004
 """The slope, a line, that counts as half an edge."""
+BESIDE = 4
+"""A line is also an edge if it is steeper than those this far from it."""
 LEAST_EDGE, STRONG_EDGE = 0.25, 0.45
 BLANK, SAME_LEVEL = 0.02, 0.04
 """Levels: the spread along unexposed film, and how far its level may be from the margin's."""
 BAND, THIN, WIDEST_LINE = 3, 7, 30
 """The blank lines expected outside an edge, a frame line too thin to look blank, and a wide one."""
-CENTRE_SPREAD, SIZE_SPREAD, PRIOR_WEIGHT = 14, 20, 0.22
+CENTRE_SPREAD, SIZE_SPREAD, PRIOR_WEIGHT = 22, 20, 0.22
 EDGE_ALONE, INSIDE_BLANK = (0.2, 0.5), 0.1
 """The share of its score that an edge keeps with picture outside it. Frames may touch, but their sides never do."""
 LIVELY, WIDEST = 0.2, 60
@@ -56,12 +58,18 @@ def _side(strips: NDArray, bases: NDArray, limit: float) -> Side:
     """Given (sample, line, place) luma, and the level of each sample's margin."""
     slopes = np.gradient(strips, axis=1)
     edge = (slopes / (abs(slopes) + FAINTEST)).mean((0, 2))
+    # Where frames touch, or pictures are now lighter and now darker than the margin, rises and falls cancel.
+    steep = np.pad(abs(slopes), ((0, 0), (BESIDE, BESIDE), (0, 0)), "edge")
+    beside, steep = np.maximum(steep[:, : -2 * BESIDE], steep[:, 2 * BESIDE :]), abs(slopes)
+    jump, signs = ((steep - beside) / (steep + beside + FAINTEST)).mean((0, 2)), np.where(edge < 0, -1, 1)
+    mixed = jump > abs(edge)
+    slope = np.where(np.convolve(mixed, np.ones(THIN), "same"), steep.mean((0, 2)) * signs, slopes.mean((0, 2)))
     levels = np.median(strips, 2)
     # Nearly all frames, so that one splice or flash does not count, and a few pictures among titles do.
     spread = np.quantile(np.quantile(abs(strips - levels[..., None]), 0.9, 2), NEARLY_ALL, 0, method="lower")
     apart = np.quantile(abs(levels - bases[:, None]), NEARLY_ALL, 0, method="lower")
     blank, unexposed = (1 / (1 + share**2) for share in (spread / BLANK, apart / SAME_LEVEL))
-    return Side(slopes.mean((0, 2)), edge, blank, unexposed, limit)
+    return Side(slope, np.where(mixed, jump * signs, edge), blank, unexposed, limit)
 
 
 def _peaks(side: Side, least: float) -> list[int]:

@@ -10,7 +10,6 @@ from vstape.runtime.kernels import kernel
 from vstape.tape.inspect import scenery, streaks
 from vstape.tape.inspect.scenery import BOTTOM, LEFT, PIXELS, RIGHT, TOP
 from vstape.tape.picture import NEIGHBOURS, Picture
-from vstape.tape.timing import passes
 from vstape.video.planes import median_of_five
 
 PLAUSIBLE, CERTAIN = -1.0, 1.25
@@ -20,8 +19,6 @@ ONE_SIDED = 4.25
 or a share of it if most are on one side."""
 FEW, MANY = 2, 8
 """Between so many certain marks, a picture becomes one where a doubtful dash is more likely damage too."""
-STRUCK = 4
-"""Lines that are thrown about count for so many marks."""
 BENEFIT, STARK = 5.0, 0.2
 """What a pixel's logit gains there, if it stands out by this much both in time and from the lines around it."""
 NEVER = -100
@@ -92,7 +89,6 @@ def accepted(logits: NDArray, picture: Picture, views: Sequence[NDArray], offset
         return marks, cv2.connectedComponents(cv2.dilate(marks, JOINING))[0] - 1 if len(patches) else 0
 
     marks, count = marked(logits)
-    signs = count + STRUCK * (passes.roughness(picture.timing) > passes.ROUGH)
-    if signs <= FEW or not views or len(offsets) < NEIGHBOURS:
+    if count <= FEW or not views or len(offsets) < NEIGHBOURS:
         return marks, count
-    return marked(_favoured(logits, picture.luma, views[0], BENEFIT * min((signs - FEW) / (MANY - FEW), 1)))
+    return marked(_favoured(logits, picture.luma, views[0], BENEFIT * min((count - FEW) / (MANY - FEW), 1)))

@@ -56,7 +56,7 @@ def _filled[N: Network](made: type[N], config: dict[str, Any], tensors: dict[str
         if found != shape:
             raise ValueError(f"tensor {name} is {found} and should be {shape}")
         # Torch would wake its threads for each, which is slow when the cores are busy.
-        if not np.isfinite(tensors[name].float().numpy()).all():
+        if not np.isfinite(tensors[name].float().numpy(force=True)).all():
             raise ValueError(f"tensor {name} is not finite")
     network.load_state_dict({name: tensor.to(wanted[name].dtype) for name, tensor in tensors.items()}, assign=True)
     return network.eval().requires_grad_(False)

@@ -59,8 +59,9 @@ def _side(strips: NDArray, bases: NDArray, limit: float) -> Side:
     slopes = np.gradient(strips, axis=1)
     edge = (slopes / (abs(slopes) + FAINTEST)).mean((0, 2))
     # Where frames touch, or pictures are now lighter and now darker than the margin, rises and falls cancel.
-    steep = np.pad(abs(slopes), ((0, 0), (BESIDE, BESIDE), (0, 0)), "edge")
-    beside, steep = np.maximum(steep[:, : -2 * BESIDE], steep[:, 2 * BESIDE :]), abs(slopes)
+    steep = abs(slopes)
+    padded = np.pad(steep, ((0, 0), (BESIDE, BESIDE), (0, 0)), "edge")
+    beside = np.maximum(padded[:, : -2 * BESIDE], padded[:, 2 * BESIDE :])
     jump, signs = ((steep - beside) / (steep + beside + FAINTEST)).mean((0, 2)), np.where(edge < 0, -1, 1)
     mixed = jump > abs(edge)
     slope = np.where(np.convolve(mixed, np.ones(THIN), "same"), steep.mean((0, 2)) * signs, slopes.mean((0, 2)))

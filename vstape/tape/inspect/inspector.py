@@ -86,7 +86,7 @@ class Inspector(nn.Module):
         found = self.decoded(windows.unflatten(0, (-1, *WINDOW)).movedim(3, 1)).float().numpy(force=True)
         tall, wide = np.multiply(TILE, CELL).tolist()
         places = np.hstack([numbers, starts * CELL, (starts - corners) * CELL])
-        for window, (n, row, column, top, left) in zip(found, places.tolist(), strict=True):
+        for window, (n, row, column, top, left) in zip(found, places[: len(tiles)].tolist(), strict=False):
             logits[n, row : row + tall, column : column + wide] = window[top : top + tall, left : left + wide]
         return torch.from_numpy(logits)
 

@@ -61,7 +61,9 @@ class PixelFormat:
         if not self._subsampled(index):
             return plane
         small = np.empty(np.floor_divide(plane.shape, self.cell), np.float32)
-        return self._resize(plane.astype(np.float32, copy=False), small, cv2.INTER_AREA)
+        # Up to halving, the two methods give the same, and the linear one is faster.
+        method = cv2.INTER_LINEAR if max(self.cell) == 2 else cv2.INTER_AREA
+        return self._resize(plane.astype(np.float32, copy=False), small, method)
 
     def _enlarge(self, plane: NDArray, out: NDArray) -> None:
         """Made to shrink back to exactly the stored chroma, or a moved line would leave a trace behind."""

@@ -11,7 +11,7 @@ from vstape.film.scratches.motion import Picture, distinct
 from vstape.film.scratches.network import INPUTS
 from vstape.runtime.kernels import kernel
 from vstape.video.motion import BLOCK, HALF, QUARTER
-from vstape.video.planes import box, median_of_five
+from vstape.video.planes import box, clamp, median_of_five
 from vstape.video.warping import warp
 
 REACH = 4
@@ -33,13 +33,36 @@ class Observation(NamedTuple):
     """On how many sides the frame has others."""
 
 
+@kernel
+def _sampled(own: NDArray, other: NDArray, gain: np.float32) -> NDArray:
+    """The mean difference in each cell."""
+    height, width = own.shape
+    rows, columns = -(-height // FLICKER_CELL), -(-width // FLICKER_CELL)
+    cells, xs = np.zeros((rows, columns), np.float32), np.arange(columns * FLICKER_SAMPLES) * width
+    xs //= len(xs)
+    for row in range(rows * FLICKER_SAMPLES):
+        y = row * height // (rows * FLICKER_SAMPLES)
+        for column, x in enumerate(xs):
+            cells[row // FLICKER_SAMPLES, column // FLICKER_SAMPLES] += own[y, x] - gain * other[y, x]
+    return cells / np.float32(FLICKER_SAMPLES**2)
+
+
+@kernel
+def _subtract(own: NDArray, other: NDArray, gain: np.float32, flicker: NDArray, out: NDArray) -> None:
+    """`flicker` has a row for each row of cells."""
+    for y in range(len(out)):
+        at = clamp((y + 0.5) * len(flicker) / len(out) - 0.5, 0.0, len(flicker) - 1.0)
+        upper, lower, share = flicker[int(at)], flicker[min(int(at) + 1, len(flicker) - 1)], np.float32(at - int(at))
+        line, a, b = out[y], own[y], other[y]
+        for x in range(len(line)):
+            line[x] = np.float32(GAIN) * (a[x] - gain * b[x] - upper[x] - share * (lower[x] - upper[x]))
+
+
 def _difference(own: Picture, other: Picture, luma: NDArray, out: NDArray) -> None:
     """One picture less another's luma, without their flicker, which may be uneven."""
-    cv2.addWeighted(own.luma, GAIN, luma, -GAIN * own.level / other.level, 0, out)
-    cells = [-(-side // FLICKER_CELL) for side in out.shape[::-1]]
-    samples = cv2.resize(out, [FLICKER_SAMPLES * count for count in cells], interpolation=cv2.INTER_NEAREST)
-    flicker = cv2.medianBlur(cv2.resize(samples, cells, interpolation=cv2.INTER_AREA), FLICKER_CELLS)
-    cv2.subtract(out, cv2.resize(flicker, out.shape[::-1]), out)
+    gain = np.float32(own.level / other.level)
+    flicker = cv2.medianBlur(_sampled(own.luma, luma, gain), FLICKER_CELLS)
+    _subtract(own.luma, luma, gain, cv2.resize(flicker, (out.shape[1], len(flicker))), out)
 
 
 @kernel

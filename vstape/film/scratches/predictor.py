@@ -4,64 +4,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.film.scratches.stencil import HEADINGS, MARGIN, SPATIAL, TAPS, TEMPORAL, TILE, statistics
+from vstape.film.scratches.models import MOST_TAPS, select
+from vstape.film.scratches.stencil import HEADINGS, MARGIN, TAPS, TILE, statistics
 from vstape.runtime.kernels import kernel
 
-PRIOR = 3e-4
-"""The prior's precision. It keeps flat areas and monochrome film solvable, by falling back on the pixel behind."""
-NOISE = 1e-3
-FEWEST = 24.0
+FEWEST, LEAST_WEIGHT = 24.0, 0.02
+"""The samples that a model needs, and the weight that makes it worth running."""
 TRUST = 0.35
 """How fast a prediction's weight falls with each pixel of distance from real data."""
-
-
-@kernel
-def _fit(scatter: NDArray, count: float, taps: NDArray) -> tuple[NDArray, float]:
-    """A model's parameters (band, tap), and its log posterior up to a constant, under a normal-Wishart prior."""
-    size = len(taps)
-    order = np.concatenate((taps, np.arange(3)))
-    factor = np.empty((size + 3, size + 3))
-    for i in range(size + 3):
-        for j in range(i + 1):
-            factor[i, j] = scatter[order[i], order[j]]
-        factor[i, i] = factor[i, i] * (1 + 1e-5) + PRIOR
-    for band in range(3):
-        factor[size + band, band] += PRIOR
-        factor[size + band, size + band] += NOISE
-
-    posterior = 1.5 * size * np.log(PRIOR)
-    for i in range(size + 3):
-        for j in range(i + 1):
-            value = factor[i, j]
-            for k in range(j):
-                value -= factor[i, k] * factor[j, k]
-            factor[i, j] = value / factor[j, j] if j < i else np.sqrt(max(value, 1e-9))
-        posterior -= np.log(factor[i, i]) * (3 if i < size else count)
-
-    parameters = factor[size:, :size].copy()
-    for band in range(3):
-        for i in range(size - 1, -1, -1):
-            parameters[band, i] /= factor[i, i]
-            for k in range(i):
-                parameters[band, k] -= parameters[band, i] * factor[i, k]
-    return parameters, posterior
-
-
-@kernel
-def _select(scatter: NDArray, count: float, heading: int, sides: int) -> tuple[NDArray, NDArray]:
-    """The most probable model among those that use only the given sides: bit 0 for previous, bit 1 for next."""
-    best_taps = SPATIAL[heading].copy()
-    best, top = _fit(scatter, count, best_taps)
-    for candidate in range(1, 4):
-        if candidate & sides == candidate:
-            taps = SPATIAL[heading].copy()
-            for side in range(2):
-                if candidate >> side & 1:
-                    taps = np.concatenate((taps, TEMPORAL[heading, side]))
-            parameters, posterior = _fit(scatter, count, taps)
-            if posterior > top:
-                best, top, best_taps = parameters, posterior, taps
-    return best, best_taps
 
 
 @kernel
@@ -84,7 +34,9 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
     depths = _depths(marked, ys, xs)
     weights = np.empty_like(depths)
     for i in range(len(ys)):
-        weights[:, i] = np.exp(TRUST * (depths[:, i].min() - depths[:, i]))
+        least = min(depths[0, i], depths[1, i], depths[2, i], depths[3, i])
+        for heading in range(4):
+            weights[heading, i] = np.exp(TRUST * (least - depths[heading, i]))
 
     # Pixels share a model when they lie in one tile and have the same frames to draw on.
     keys = np.empty(len(ys), np.int64)
@@ -94,24 +46,18 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
     groups = np.searchsorted(distinct, keys)
     heaviest = np.zeros((len(distinct), 4))
     for i in range(len(ys)):
-        heaviest[groups[i]] = np.maximum(heaviest[groups[i]], weights[:, i])
-    most = SPATIAL.shape[1] + 2 * TEMPORAL.shape[2]
-    parameters, chosen = (
-        np.zeros((len(distinct), 4, 3, most + 1), np.float32),
-        np.zeros((len(distinct), 4, most), np.uint8),
-    )
-    sizes = np.zeros((len(distinct), 4), np.int64)
+        for heading in range(4):
+            heaviest[groups[i], heading] = max(heaviest[groups[i], heading], weights[heading, i])
+    parameters = np.zeros((len(distinct), 4, 3, MOST_TAPS + 1), np.float32)
+    chosen, sizes = np.zeros((len(distinct), 4, MOST_TAPS), np.uint8), np.zeros((len(distinct), 4), np.int64)
     for group in range(len(distinct)):
         key = distinct[group]
         top, left, sides = key // 4 // 4096 * TILE, key // 4 % 4096 * TILE, key % 4
         mean, scatter, count = statistics(frames, usable, top, left, 2 * sides + 1)
-        for heading in range(4):
-            if count >= FEWEST and heaviest[group, heading] > 0.02:
-                model, taps = _select(scatter, count, heading, sides)
-                sizes[group, heading] = len(taps)
-                chosen[group, heading, : len(taps)], parameters[group, heading, :, : len(taps)] = taps, model
-                for band in range(3):
-                    parameters[group, heading, band, most] = mean[band] - (model[band] * mean[taps]).sum()
+        if count >= FEWEST:
+            select(mean, scatter, count, sides, parameters[group], chosen[group], sizes[group])
+            for heading in range(4):
+                sizes[group, heading] *= heaviest[group, heading] > LEAST_WEIGHT
 
     guess = np.empty((len(ys), 3))
     for i in range(len(ys)):
@@ -124,7 +70,7 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
             size = sizes[group, heading]
             if size:
                 for band in range(3):
-                    value = parameters[group, heading, band, most]
+                    value = parameters[group, heading, band, MOST_TAPS]
                     low = high = guess[i, band]
                     for j in range(size):
                         frame, source, down, across = TAPS[chosen[group, heading, j]]
@@ -137,7 +83,8 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
                     totals[i, band] += weights[heading, i] * frames[0, band, y, x]
                 shares[i] += weights[heading, i]
         for i in range(len(ys)):
-            frames[0, :, ys[i], xs[i]] = totals[i] / shares[i] if heading == 3 else guess[i]
+            for band in range(3):
+                frames[0, band, ys[i], xs[i]] = totals[i, band] / shares[i] if heading == 3 else guess[i, band]
 
 
 def fill(picture: list[NDArray], marked: NDArray, supports: list[tuple[list[NDArray], NDArray]]) -> NDArray:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 
 import torch
 
-from vstape.runtime.cores import one_core
+from vstape.runtime.cores import SERIAL_OPENCV, one_core
 from vstape.runtime.heap import HEAP
 
 PIXELS_IN_FLIGHT = 8_000_000
@@ -25,14 +25,16 @@ class Throttle:
     """
 
     def __init__(self, pixels: int, heavy: bool = False) -> None:
-        self.count = 1 if heavy else max(1, min(os.process_cpu_count() or 1, PIXELS_IN_FLIGHT // pixels))
+        cores = os.process_cpu_count() or 1
+        self.count = 1 if heavy else max(1, min(cores, PIXELS_IN_FLIGHT // pixels))
+        self._opencv = SERIAL_OPENCV if self.count == cores else nullcontext()
         self._free, self._heavy = threading.Semaphore(self.count), heavy
         self._slack = SLACK + SLACK_PER_PIXEL * pixels * self.count
 
     @contextmanager
     def enter(self) -> Iterator[None]:
         try:
-            with self._free, nullcontext() if self._heavy else one_core(), torch.inference_mode():
+            with self._free, self._opencv, nullcontext() if self._heavy else one_core(), torch.inference_mode():
                 yield
         finally:
             HEAP.tidy(self._slack)

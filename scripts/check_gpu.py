@@ -88,7 +88,7 @@ def restorer(devices: list[torch.device], dtype: torch.dtype) -> Callable[[int],
 
 def _timed(device: str, threads: int, together: Barrier, rates: multiprocessing.Queue) -> None:
     devices = choose_devices(device)
-    restore = restorer(devices, choose_dtype("auto", devices[0]))
+    restore = restorer(devices, choose_dtype("auto", devices[0], has_kernels=True))
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(restore, range(WARMING)))
         together.wait()

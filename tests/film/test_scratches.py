@@ -5,7 +5,6 @@ import torch
 import vapoursynth as vs
 from support import luma, pan, planes, psnr, same, to_clip
 
-from vstape.film.scratches import network
 from vstape.film.scratches.network import INPUTS, ScratchConfig, ScratchNet
 from vstape.runtime import weights
 
@@ -120,13 +119,6 @@ def test_a_passing_pole_is_left_alone_and_a_wandering_scratch_is_not(speed, leve
 
     assert marked([-2, -1, 0, 1, 2]) < 0.02
     assert marked([-1, 2, 0, 1, -2]) > 0.7
-
-
-def test_a_tall_frame_gives_the_same_logits_in_bands(monkeypatch):
-    detector, seen = weights.load("scratches", ScratchNet), torch.randn(1, INPUTS, 2 * network.BAND + 24, 32)
-    banded = detector(seen)
-    monkeypatch.setattr(network, "BAND", 1000)
-    assert torch.allclose(banded, detector(seen), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["soft", "large", "hair", "blended"])

@@ -1,3 +1,4 @@
+import cv2
 import pytest
 import torch
 
@@ -9,6 +10,27 @@ from vstape.runtime.throttle import Throttle
 def test_bfloat16_is_never_emulated(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     assert choose_dtype("auto", torch.device("cpu")) == torch.float32
+
+
+def test_a_cpu_with_bfloat16_still_uses_the_kernels(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True)
+    assert [choose_dtype("auto", torch.device("cpu"), each) for each in (False, True)] == [
+        torch.bfloat16,
+        torch.float32,
+    ]
+
+
+def test_opencv_gets_its_threads_back_when_the_last_frame_leaves():
+    usual = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    with Throttle(1).enter():
+        with Throttle(1).enter():
+            pass
+        inside = cv2.getNumThreads()
+    after = cv2.getNumThreads()
+    cv2.setNumThreads(usual)
+    assert (inside, after) == (1, 3)
 
 
 def test_a_failure_leaves_the_throttle_and_the_cache_usable():

@@ -3,6 +3,7 @@ import pytest
 import torch
 from support import pan
 
+from vstape.runtime.runner import ready
 from vstape.tape import models
 from vstape.tape.inspect import features, inspector, marks
 from vstape.tape.picture import Compensated, Guide, Picture
@@ -83,7 +84,7 @@ def test_a_lasting_line_is_marked_only_if_its_end_leaps(ends, wanted):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_screen_passes_over_most_of_a_picture_and_changes_no_mark(seed, monkeypatch):
+def test_the_screen_passes_over_most_of_a_picture_and_changes_no_mark(seed):
     rng, lumas = np.random.default_rng(seed), np.float32(pan(5, 304, 200)[:, 0] - 16) / 219
     for y, x in [(0, 0), (199, 274), *rng.integers((200, 274), size=(4, 2))]:
         lumas[2, y, x : x + 30] = lumas[2, y, x : x + 30].mean() < 0.5
@@ -94,9 +95,10 @@ def test_the_screen_passes_over_most_of_a_picture_and_changes_no_mark(seed, monk
         torch.from_numpy(part)[None]
         for part in features.observe(own, guides, flows, Compensated.of(own, guides, flows))
     ]
-    tiled, whole = network(*seen), network.decoded(network.encoded(*seen)[0])
+    with torch.inference_mode():
+        tiled = ready(network)(*seen)
+    whole = network.decoded(network.encoded(*seen)[0])
     assert (whole > marks.CERTAIN).sum() > 60
     assert (tiled == inspector.SOUND).float().mean() > 0.7
     assert torch.allclose(tiled.clamp(min=marks.PLAUSIBLE), whole.clamp(min=marks.PLAUSIBLE), atol=1e-3)
-    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
     assert torch.allclose(network(*seen), tiled, atol=1e-3)

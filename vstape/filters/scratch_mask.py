@@ -33,7 +33,8 @@ def marked(clip: vs.VideoNode, sensitivity: float, model: str | Path | None, dev
     check_range("sensitivity", sensitivity, 0.0, 1.0)
     devices = choose_devices(device)
     throttle = Throttle(clip.width * clip.height)
-    run = Runner(weights.load(model or "scratches", ScratchNet), devices, choose_dtype("auto", devices[0]))
+    dtype = choose_dtype("auto", devices[0], has_kernels=True)
+    run = Runner(weights.load(model or "scratches", ScratchNet), devices, dtype)
     pictures: SharedCache[Picture] = SharedCache(2 * (2 * REACH + 1 + throttle.count))
     template, bar = mask_like(clip), BAR + (0.5 - sensitivity) * BAR_RANGE
 

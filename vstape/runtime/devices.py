@@ -94,8 +94,12 @@ def choose_devices(names: str, exports: bool = True) -> list[torch.device]:
     return devices
 
 
-def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """The named precision, or for "auto" the smallest that the hardware is known to compute natively."""
+def choose_dtype(precision: str, device: torch.device, has_kernels: bool = False) -> torch.dtype:
+    """The named precision, or for "auto" the smallest that the hardware is known to compute natively.
+
+    Args:
+        has_kernels: Whether the network is made of `layers`, whose kernels for a CPU are in float32.
+    """
     if device == WEBGPU and precision in ("auto", "bfloat16"):
         if precision == "auto":
             return torch.float32
@@ -111,7 +115,7 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
         return torch.float16
     # oneDNN also accepts bfloat16 on processors where it can only emulate it, slowly.
     native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if native and not has_kernels else torch.float32
 
 
 def training_dtype(device: torch.device) -> torch.dtype:
@@ -129,5 +133,5 @@ def turn_on(device: torch.device) -> AbstractContextManager:
 
 
 def placed[M: nn.Module](network: M, device: torch.device, dtype: torch.dtype) -> M:
-    """A copy that is ready to run."""
+    """A copy on a device."""
     return copy.deepcopy(network).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

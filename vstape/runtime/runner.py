@@ -10,9 +10,18 @@ from numpy.typing import NDArray
 from torch import nn
 
 from vstape.errors import TapeError, one_line
-from vstape.runtime.devices import WEBGPU, device_for, placed, turn_on
+from vstape.runtime.devices import CPU, WEBGPU, device_for, placed, turn_on
+from vstape.runtime.layers.modules import pack
 
 type Run = Callable[..., NDArray]
+
+
+def ready[M: nn.Module](network: M, device: torch.device = CPU, dtype: torch.dtype = torch.float32) -> M:
+    """A copy to run, and not to train."""
+    network = placed(network, device, dtype)
+    if (device, dtype) == (CPU, torch.float32):
+        pack(network)
+    return network
 
 
 def _through_torch(network: nn.Module, device: torch.device, *inputs: NDArray) -> NDArray:
@@ -25,7 +34,7 @@ def _prepared(network: nn.Module, device: torch.device, dtype: torch.dtype) -> R
         from vstape.runtime.export import Exported
 
         return Exported(copy.deepcopy(network).to(dtype), dtype)
-    return partial(_through_torch, placed(network, device, dtype), device)
+    return partial(_through_torch, ready(network, device, dtype), device)
 
 
 class Runner:

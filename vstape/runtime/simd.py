@@ -14,12 +14,17 @@ from numba.extending import models, overload, register_model
 
 LANES = 8
 FLAGS = ("contract", "arcp", "nsz")
-_FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+_INDEX = ir.IntType(32)
 
 
 class Vector(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Vector")
+    def __init__(self, lanes: int = LANES) -> None:
+        super().__init__(f"Vector({lanes})")
+        self.lanes = lanes
+
+    @property
+    def floats(self) -> ir.VectorType:
+        return ir.VectorType(ir.FloatType(), self.lanes)
 
 
 def intrinsic(function: Callable) -> Callable[..., Any]:
@@ -30,48 +35,62 @@ def intrinsic(function: Callable) -> Callable[..., Any]:
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, kind.floats)
 
 
 def _shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, LANES), lanes))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes))
 
 
-def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _widened(context: Any, builder: Any, value: Any, kind: Any, wanted: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
-    first = builder.insert_element(_FLOATS(None), context.cast(builder, value, kind, types.float32), _INDEX(0))
-    return _shuffled(builder, first, [0] * LANES)
+    first = builder.insert_element(wanted.floats(None), context.cast(builder, value, kind, types.float32), _INDEX(0))
+    return _shuffled(builder, first, [0] * wanted.lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, held: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [arguments[1]]), held.as_pointer())
 
 
 def _is_plain(array: Any) -> bool:
     return array.dtype == types.float32 and array.layout == "C"
 
 
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    held = context.get_value_type(signature.return_type)
+    return builder.load(_address(context, builder, signature, arguments, held), align=4, typ=held)
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_FLOATS)
+    return (Vector()(array, types.intp), _emit_load) if _is_plain(array) else None
 
-    return (Vector()(array, types.intp), emit) if _is_plain(array) else None
+
+@intrinsic
+def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """As many floats as `like` has: a vector of either size, or one float32."""
+    return (like(array, types.intp, like), _emit_load) if _is_plain(array) else None
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, vector.floats), align=4)
 
     return (types.void(array, types.intp, vector), emit) if _is_plain(array) else None
 
 
 @intrinsic
 def zeros(_: Any) -> Any:
-    return Vector()(), lambda *_: _FLOATS(None)
+    return Vector()(), lambda *_: Vector().floats(None)
+
+
+@intrinsic
+def wide_zeros(_: Any) -> Any:
+    """A vector of twice the usual size."""
+    return Vector(2 * LANES)(), lambda *_: Vector(2 * LANES).floats(None)
 
 
 @intrinsic
@@ -82,16 +101,27 @@ def total(_: Any, vector: Any) -> Any:
             sums = builder.fadd(sums, _shuffled(builder, sums, [lane ^ step for lane in range(LANES)]))
         return builder.extract_element(sums, _INDEX(0))
 
-    return types.float32(vector), emit
+    return types.float32(Vector()), emit
 
 
 @intrinsic
 def magnitude(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{LANES}f32"), arguments)
+        kind, name = ir.FunctionType(vector.floats, [vector.floats]), f"llvm.fabs.v{vector.lanes}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return vector(vector), emit
+
+
+@intrinsic
+def at_least(_: Any, vector: Any, least: Any) -> Any:
+    """NaNs stay, so that an overflow is noticed."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floor = _widened(context, builder, arguments[1], least, vector)
+        return builder.select(builder.fcmp_ordered("<", arguments[0], floor), floor, arguments[0])
+
+    return vector(vector, least), emit
 
 
 def _define(instruction: str, *operators: Callable) -> None:
@@ -99,14 +129,16 @@ def _define(instruction: str, *operators: Callable) -> None:
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
+        kind = left if isinstance(left, Vector) else right
+
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            operands = (_widened(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True))
+            operands = (_widened(context, builder, *pair, kind) for pair in zip(arguments, (left, right), strict=True))
             return getattr(builder, instruction)(*operands, flags=FLAGS)
 
-        return Vector()(left, right), emit
+        return kind(left, right), emit
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (Numba compares the signatures.)
-        return (lambda left, right: apply(left, right)) if Vector() in (left, right) else None
+        return (lambda left, right: apply(left, right)) if Vector in (type(left), type(right)) else None
 
     for each in operators:
         overload(each)(choose)

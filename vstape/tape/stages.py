@@ -12,8 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from vstape.runtime.cache import SharedCache
-from vstape.runtime.devices import CPU, choose_dtype, placed
-from vstape.runtime.runner import Runner
+from vstape.runtime.runner import Runner, ready
 from vstape.tape import data_lines
 from vstape.tape.analysis import shots
 from vstape.tape.lite import Lite
@@ -47,11 +46,8 @@ class Shared:
         self, network: Lite, length: int, devices: list[torch.device], dtype: torch.dtype, in_flight: int
     ) -> None:
         self.length, self.in_flight = length, in_flight
-        self.aligner = placed(
-            network.aligner, CPU, dtype if devices[0] == CPU and dtype != torch.float16 else choose_dtype("auto", CPU)
-        )
-        self.smoother = placed(network.smoother, CPU, torch.float32)
-        self.steadier = placed(network.steadier, CPU, torch.float32)
+        self.aligner, self.smoother = ready(network.aligner), ready(network.smoother)
+        self.steadier = ready(network.steadier)
         self.inspector, self.fusion = (Runner(part, devices, dtype) for part in (network.inspector, network.fusion))
         self.caches: dict[Callable, SharedCache] = {}
         self.compensated: SharedCache[Compensated] = SharedCache(2 * (NEAR + in_flight))

@@ -33,9 +33,8 @@ def _captioned(clip: vs.VideoNode, analysis: vs.VideoNode, references: int) -> v
 def judged(clip: vs.VideoNode, ranking: vs.VideoNode, device: str) -> vs.VideoNode:
     """A ranking whose `TapeClean` rests on evidence of damage."""
     network, devices = models.load("lite"), choose_devices(device)
-    return lite.judged(
-        network, clip, ranking, Settings(network.references, devices, choose_dtype("auto", devices[0]), False)
-    )
+    settings = Settings(network.references, devices, choose_dtype("auto", devices[0], has_kernels=True), False)
+    return lite.judged(network, clip, ranking, settings)
 
 
 def _checked(clip: vs.VideoNode, analysis: vs.VideoNode | None, device: str, verdicts: bool = False) -> vs.VideoNode:
@@ -81,7 +80,7 @@ def restored(
         raise TapeError(f"stride is {stride!r}; use 1, 3 or 5")
     network = models.load(model)
     devices = choose_devices(device, exports=isinstance(network, Lite))
-    dtype = choose_dtype(precision, devices[0])
+    dtype = choose_dtype(precision, devices[0], has_kernels=isinstance(network, Lite))
     count = network.references if references is None else references
     settings = Settings(count, devices, dtype, given is not None, keep_clean, show, stride, tile)
     if isinstance(network, Lite) and stride != 1:
@@ -106,7 +105,9 @@ def marked(clip: vs.VideoNode, given: vs.VideoNode | None, model: str | Path, de
     devices = choose_devices(device)
     if model == "paper" or not isinstance(network := models.load(model), Lite):
         raise TapeError('the paper\'s network marks nothing; use model="lite" or weights trained from it')
-    settings = Settings(network.references, devices, choose_dtype("auto", devices[0]), given is not None)
+    settings = Settings(
+        network.references, devices, choose_dtype("auto", devices[0], has_kernels=True), given is not None
+    )
     return lite.marked(network, clip, analysis, settings)
 
 

@@ -7,7 +7,8 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from vstape.tape.layers import Residual, along_row, doubled
+from vstape.runtime.layers.modules import Convolution, merged
+from vstape.tape.layers import Residual, along_row
 from vstape.tape.picture import NEIGHBOURS, REFERENCES
 
 SLOTS = NEIGHBOURS + REFERENCES
@@ -55,15 +56,15 @@ class Fusion(nn.Module):
         half, quarter, eighth = config.half, config.quarter, config.eighth
         self.read = nn.Linear(INPUTS, 2 * half)
         self.read_sizes = nn.Linear(SLOTS * LUMA, 2 * half, bias=False)
-        self.encode = nn.Conv2d(2 * half, half, 3, padding=1)
-        self.down = nn.ModuleList([nn.Conv2d(half, quarter, 2, 2), nn.Conv2d(quarter, eighth, 2, 2)])
+        self.encode = Convolution(2 * half, half, 3, padding=1)
+        self.down = nn.ModuleList([Convolution(half, quarter, 2, 2), Convolution(quarter, eighth, 2, 2)])
         self.before = Residual(quarter)
         self.middle = nn.ModuleList([Residual(eighth), Residual(eighth)])
-        self.along = nn.Conv2d(eighth, eighth, 1)
-        self.up = nn.ModuleList([nn.Conv2d(quarter, half, 1), nn.Conv2d(eighth, quarter, 1)])
+        self.along = Convolution(eighth, eighth, 1)
+        self.up = nn.ModuleList([Convolution(quarter, half, 1), Convolution(eighth, quarter, 1)])
         self.after = Residual(quarter)
         self.decode = Residual(half)
-        self.mix = nn.Conv2d(half, 2 * half, 1)
+        self.mix = Convolution(half, 2 * half, 1)
         self.write = nn.Linear(2 * half, CELL + CANDIDATES * SCORES)
         with torch.no_grad():
             self.write.weight.mul_(0.1)
@@ -82,14 +83,14 @@ class Fusion(nn.Module):
         read = torch.baddbmm(read, sizes.mT, self.read_sizes.weight.T.expand(count, -1, -1)).relu_()
         read = rearrange(read, "n (y x) channel -> n channel y x", y=height)
 
-        half = self.encode(read).relu_()
+        half = self.encode(read, relu=True)
         quarter = self.before(self.down[0](half))
         eighth = self.middle[0](self.down[1](quarter))
-        eighth = self.middle[1](eighth + self.along(along_row(eighth)))
-        quarter = self.after(doubled(self.up[1](eighth)).add_(quarter))
-        half = self.decode(doubled(self.up[0](quarter)).add_(half))
+        eighth = self.middle[1](self.along(along_row(eighth), eighth))
+        quarter = self.after(merged(quarter, self.up[1](eighth)))
+        half = self.decode(merged(half, self.up[0](quarter)))
 
-        mixed = self.mix(half).add_(read).relu_().flatten(2)
+        mixed = self.mix(half, read, relu=True).flatten(2)
         output = torch.baddbmm(self.write.bias[:, None], self.write.weight.expand(count, -1, -1), mixed)
         weights = output[:, CELL:].unflatten(1, (CANDIDATES, SCORES)).softmax(1)
         weights = torch.cat([weights, weights[:, :, LUMA:]], 2)

@@ -12,8 +12,9 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from vstape.runtime.layers.modules import Convolution, Dense, merged, on_kernels
 from vstape.tape.inspect.features import CELL, CHANNELS, ROW_CUES, TALL, TYPICAL, WIDE
-from vstape.tape.layers import Pointwise, Residual, along_row, doubled
+from vstape.tape.layers import Residual, along_row
 
 GAIN, PRIOR = 4, -1
 """From the last layer to logits, and that layer's first bias."""
@@ -22,8 +23,6 @@ SOUND = -12.0
 TILE = 4, 16
 WINDOW = TILE[0] + 2, TILE[1] + 2
 """In fine cells."""
-ROUNDING = 8
-"""Windows come in multiples of this, because each new shape costs a runtime some set-up."""
 
 
 @dataclass(frozen=True)
@@ -39,36 +38,34 @@ class Inspector(nn.Module):
     def __init__(self, config: InspectorConfig) -> None:
         super().__init__()
         fine, medium, coarse = config.fine, config.medium, config.coarse
-        self.read = Pointwise(CHANNELS, fine)
-        self.rows = nn.Linear(ROW_CUES, fine)
-        self.down = nn.ModuleList([nn.Conv2d(fine, medium, 2, 2), nn.Conv2d(medium, coarse, 2, 2)])
-        self.before = nn.Conv2d(medium, medium, 3, padding=1)
+        self.read = Convolution(CHANNELS, fine, 1, gain=1 / TYPICAL)
+        self.rows = Dense(ROW_CUES, fine)
+        self.down = nn.ModuleList([Convolution(fine, medium, 2, 2), Convolution(medium, coarse, 2, 2)])
+        self.before = Convolution(medium, medium, 3, padding=1)
         self.middle = nn.ModuleList([Residual(coarse), Residual(coarse)])
-        self.along = nn.Conv2d(coarse, coarse, 1)
-        self.up = nn.ModuleList([nn.Conv2d(medium, fine, 1), nn.Conv2d(coarse, medium, 1)])
-        self.after = nn.Conv2d(medium, medium, 3, padding=1)
-        self.screen = nn.Sequential(nn.Conv2d(medium, fine, 1), nn.ReLU(inplace=True), Pointwise(fine, 1))
-        self.decode = nn.Conv2d(fine, fine, 3, padding=1)
-        self.write = Pointwise(fine, TALL * WIDE)
+        self.along = Convolution(coarse, coarse, 1)
+        self.up = nn.ModuleList([Convolution(medium, fine, 1), Convolution(coarse, medium, 1)])
+        self.after = Convolution(medium, medium, 3, padding=1)
+        self.screen = nn.Sequential(Convolution(medium, fine, 1), nn.ReLU(inplace=True), Convolution(fine, 1, 1))
+        self.decode = Convolution(fine, fine, 3, padding=1)
+        self.write = Convolution(fine, TALL * WIDE, 1)
         with torch.no_grad():
             self.write.weight.mul_(0.2)
             self.write.bias.fill_(PRIOR)  # type: ignore[union-attr]
 
     def encoded(self, cells: Tensor, row_cues: Tensor) -> tuple[Tensor, Tensor]:
         """A batch of `observe`'s results as features of the fine and the medium cells."""
-        dtype = self.read.weight.dtype
-        features = rearrange(cells, "n y x channel -> n channel y x").to(dtype).mul_(1 / TYPICAL)
-        rows = rearrange(self.rows(row_cues.to(dtype)), "n y channel -> n channel y 1")
-        fine = self.read(features).add_(rows).relu_()
-        medium = self.down[0](fine).relu_()
-        medium = medium + self.before(medium).relu_()
+        rows = self.rows(row_cues.to(self.rows.weight.dtype)).mT[..., None]
+        fine = self.read(cells.movedim(3, 1), rows, relu=True)
+        medium = self.down[0](fine, relu=True)
+        medium = self.before(medium, relu=True) + medium
         coarse = self.middle[0](self.down[1](medium))
-        coarse = self.middle[1](coarse + self.along(along_row(coarse)))
-        medium = self.after(doubled(self.up[1](coarse)).add_(medium)).relu_()
-        return doubled(self.up[0](medium)).add_(fine), medium
+        coarse = self.middle[1](self.along(along_row(coarse), coarse))
+        medium = self.after(merged(medium, self.up[1](coarse)), relu=True)
+        return merged(fine, self.up[0](medium)), medium
 
     def decoded(self, fine: Tensor) -> Tensor:
-        logits = self.write(self.decode(fine.relu()).add_(fine).relu_()) * GAIN
+        logits = self.write(self.decode(fine.relu(), fine, relu=True)) * GAIN
         return rearrange(logits, "n (line pixel) y x -> n (y line) (x pixel)", line=TALL)
 
     def _decoded_in(self, tiles: Tensor, fine: Tensor) -> Tensor:
@@ -77,8 +74,7 @@ class Inspector(nn.Module):
         logits = np.full((count, size[0] * TALL, size[1] * WIDE), SOUND, np.float32)
         if not len(tiles):
             return torch.from_numpy(logits)
-        padded = tiles.numpy()[np.arange(len(tiles) + -len(tiles) % ROUNDING) % len(tiles)]
-        numbers, starts = padded[:, :1], padded[:, 1:] * TILE
+        numbers, starts = tiles.numpy()[:, :1], tiles.numpy()[:, 1:] * TILE
         corners = (starts - 1).clip(0, np.subtract(size, WINDOW))
         y, x = (corners[:, axis, None] + np.arange(WINDOW[axis]) for axis in range(2))
         cells = ((numbers * size[0] + y)[:, :, None] * size[1] + x[:, None]).ravel()
@@ -86,7 +82,7 @@ class Inspector(nn.Module):
         found = self.decoded(windows.unflatten(0, (-1, *WINDOW)).movedim(3, 1)).float().numpy(force=True)
         tall, wide = np.multiply(TILE, CELL).tolist()
         places = np.hstack([numbers, starts * CELL, (starts - corners) * CELL])
-        for window, (n, row, column, top, left) in zip(found, places[: len(tiles)].tolist(), strict=False):
+        for window, (n, row, column, top, left) in zip(found, places.tolist(), strict=True):
             logits[n, row : row + tall, column : column + wide] = window[top : top + tall, left : left + wide]
         return torch.from_numpy(logits)
 
@@ -94,7 +90,7 @@ class Inspector(nn.Module):
         """(n, height, width) logits that a pixel is worth filling."""
         fine, medium = self.encoded(cells, row_cues)
         wanted = F.max_pool2d(self.screen(medium), [side // 2 for side in TILE], ceil_mode=True) > 0
-        if cells.is_cpu and not torch.compiler.is_exporting() and fine.shape[3] >= WINDOW[1]:
+        if on_kernels(fine) and fine.shape[3] >= WINDOW[1]:
             tiles = wanted[:, 0].nonzero()
             if len(tiles) * math.prod(WINDOW) < fine[:, 0].numel():
                 return self._decoded_in(tiles, fine)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from vstape.runtime.layers.modules import Dense
 from vstape.tape.timing.evidence import CUES, TRACKS, UNMOVED, Evidence
 from vstape.tape.timing.mixer import Mixer, bounded_exp
 from vstape.tape.timing.solver import BIASES, ERRORS, TERMS, Fit, residuals
@@ -38,11 +39,11 @@ class Aligner(nn.Module):
     def __init__(self, config: AlignerConfig) -> None:
         super().__init__()
         width = config.width
-        self.cues = nn.Linear(CUES, width)
-        self.errors = nn.Linear(2 * ERRORS + 2 * TRACKS, width)
+        self.cues = Dense(CUES, width)
+        self.errors = Dense(2 * ERRORS + 2 * TRACKS, width)
         self.blocks = nn.Sequential(*(Mixer(width, reach) for reach in REACHES), nn.LayerNorm(width))
-        self.trust = nn.Linear(width, ERRORS)
-        self.stiffness = nn.Linear(width, BIASES)
+        self.trust = Dense(width, ERRORS)
+        self.stiffness = Dense(width, BIASES)
 
     def forward(self, evidence: Evidence[NDArray]) -> list[Tensor]:
         """Turn a batch of evidence into (batch, line) shifts, once for each round of reweighting."""
@@ -63,7 +64,7 @@ class Aligner(nn.Module):
             # Torch's own asinh is not vectorised.
             asinh = (2 * sizes + (4 * sizes.square() + 1).sqrt()).log().copysign(signed)
             seen = torch.cat([(sizes + LEAST_ERROR).log() * present, asinh, drifts], 2) / 2
-            state = self.blocks(state + context + self.errors(seen.to(like)))
+            state = self.blocks(self.errors(seen.to(like), state + context))
 
             weights = bounded_exp(self.trust(state).float(), TRUST_RANGE, SOFTNESS) * present / (sizes + ROBUSTNESS)
             stiffness = bounded_exp(self.stiffness(state.mean(1)).float(), STIFFNESS_RANGE, SOFTNESS) * np.exp(

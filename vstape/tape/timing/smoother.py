@@ -15,6 +15,7 @@ from einops import rearrange
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from vstape.runtime.layers.modules import Convolution, Dense
 from vstape.tape.picture import Picture
 from vstape.tape.timing.differences import Difference, Fit, each
 from vstape.tape.timing.links import ACROSS, COLUMNS, DOWN, LINES
@@ -86,10 +87,10 @@ class _Block(nn.Module):
     def __init__(self, width: int, reach: tuple[int, int]) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.near = nn.Conv2d(width, width, 3, padding=reach, dilation=reach)
+        self.near = Convolution(width, width, 3, padding=reach, dilation=reach)
         self.picture = nn.Conv1d(width, width, 3, padding=1)
-        self.row = nn.Linear(width, width)
-        self.out = nn.Linear(width, width)
+        self.row = Dense(width, width)
+        self.out = Dense(width, width)
 
     def forward(self, state: Tensor) -> Tensor:
         x = self.norm(state)
@@ -106,13 +107,13 @@ class Smoother(nn.Module):
     def __init__(self, config: SmootherConfig) -> None:
         super().__init__()
         width, narrow = config.width, config.width // 2
-        self.cells = nn.Linear(CELL_CUES, narrow)
-        self.around = nn.Linear(2 * narrow, narrow)
-        self.attend = nn.Linear(narrow, len(MOTION))
-        self.rows = nn.Linear(narrow + ROW_CUES, width)
-        self.errors = nn.Linear(len(TERMS), width)
+        self.cells = Dense(CELL_CUES, narrow)
+        self.around = Dense(2 * narrow, narrow)
+        self.attend = Dense(narrow, len(MOTION))
+        self.rows = Dense(narrow + ROW_CUES, width)
+        self.errors = Dense(len(TERMS), width)
         self.blocks = nn.Sequential(*(_Block(width, reach) for reach in REACHES), nn.LayerNorm(width))
-        self.trust = nn.Linear(width, len(TERMS))
+        self.trust = Dense(width, len(TERMS))
         with torch.no_grad():
             self.trust.weight.mul_(0.1)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vstape.runtime.layers.modules import Convolution, Dense
 from vstape.tape.picture import NEIGHBOURS
 from vstape.tape.timing.bend import fit_bend
 from vstape.tape.timing.mixer import Mixer, bounded_exp
@@ -63,7 +64,7 @@ class _GuideMixer(Mixer):
 
     def __init__(self, width: int, reach: int) -> None:
         super().__init__(width, reach)
-        self.others = nn.Linear(width, width)
+        self.others = Dense(width, width)
 
     def forward(self, state: Tensor, exists: Tensor) -> Tensor:  # type: ignore[override]
         x = self.norm(state)
@@ -79,16 +80,16 @@ class Steadier(nn.Module):
     def __init__(self, config: SteadierConfig) -> None:
         super().__init__()
         width, narrow = config.width, config.width // 3
-        self.cells = nn.Linear(CELL_CUES, narrow)
-        self.common = nn.Linear(narrow, narrow)
-        self.around = nn.Conv2d(narrow, narrow, 3, padding=1)
-        self.attend = nn.Linear(narrow, 1)
-        self.rows = nn.Linear(2 * narrow + ROW_CUES, width)
-        self.errors = nn.Linear(2 * ERROR_KINDS, width)
+        self.cells = Dense(CELL_CUES, narrow)
+        self.common = Dense(narrow, narrow)
+        self.around = Convolution(narrow, narrow, 3, padding=1)
+        self.attend = Dense(narrow, 1)
+        self.rows = Dense(2 * narrow + ROW_CUES, width)
+        self.errors = Dense(2 * ERROR_KINDS, width)
         self.blocks = nn.ModuleList(_GuideMixer(width, reach) for reach in REACHES)
         self.norm = nn.LayerNorm(width)
-        self.trust = nn.Linear(width, 2 + TERMS)
-        self.priors = nn.Linear(width, 2 + TERMS)
+        self.trust = Dense(width, 2 + TERMS)
+        self.priors = Dense(width, 2 + TERMS)
         with torch.no_grad():
             # A start that does harm collapses to doing nothing, and is slow to recover.
             self.trust.weight.mul_(0.1)

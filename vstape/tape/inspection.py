@@ -1,5 +1,7 @@
 """The inspect stage, frame by frame."""
 
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from vstape.tape.fill.mending import mended
 from vstape.tape.fill.repair import holes_in
 from vstape.tape.inspect import features, marks
 from vstape.tape.picture import Compensated, Picture, nearest
-from vstape.tape.stages import LARGE, MEDIUM, SMALL, kept
+from vstape.tape.stages import AROUND, LARGE, MEDIUM, SMALL, kept
 from vstape.tape.time_base import TimeBase
 from vstape.tape.timing import hop
 from vstape.video import motion
@@ -50,6 +52,17 @@ class Inspecting(TimeBase):
             results.append(Inspection(mask, patches, flows, falls, holes_in(picture, mask).max(1)))
             self.shared.compensated.put(number, moved)
         return results
+
+    def groundwork(self, frame: int) -> Iterator[tuple[Callable[[int], object], Iterable[int]]]:
+        """After a seek: each stage in turn, with the frames that this one needs of it."""
+
+        def around(frames: set[int]) -> set[int]:
+            return frames | {n // self.fields for each in frames for n in chain(*self.neighbours(each).values())}
+
+        if frame not in self.shared.caches.get("inspections", ()):
+            yield self.summaries, range(self.shared.length)[max(frame - AROUND, 0) : frame + AROUND + 1]
+            yield self.straight, sorted(around(near := around({frame})))
+            yield self.inspections, sorted(near)
 
     @kept(SMALL)
     def hops(self, frame: int) -> list[int]:

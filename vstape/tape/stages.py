@@ -49,7 +49,7 @@ class Shared:
         self.aligner, self.smoother = ready(network.aligner), ready(network.smoother)
         self.steadier = ready(network.steadier)
         self.inspector, self.fusion = (Runner(part, devices, dtype) for part in (network.inspector, network.fusion))
-        self.caches: dict[Callable, SharedCache] = {}
+        self.caches: dict[str, SharedCache] = {}
         self.compensated: SharedCache[Compensated] = SharedCache(2 * (NEAR + in_flight))
         """What inspecting a picture moved onto it, which saves filling it most of that work."""
 
@@ -60,8 +60,8 @@ def kept[S: Stages, T](count: int, ahead: bool = True) -> Callable[[Callable[[S,
     def decorate(method: Callable[[S, int], T]) -> Callable[[S, int], T]:
         @wraps(method)
         def cached(self: S, number: int) -> T:
-            caches = self.shared.caches
-            cache = caches.get(method) or caches.setdefault(method, SharedCache(count + 2 * self.shared.in_flight))
+            caches, name = self.shared.caches, method.__name__
+            cache = caches.get(name) or caches.setdefault(name, SharedCache(count + 2 * self.shared.in_flight))
             if (result := cache.ready(number)) is not None:
                 return result
             for later in range(

@@ -105,10 +105,8 @@ def marked(clip: vs.VideoNode, given: vs.VideoNode | None, model: str | Path, de
     devices = choose_devices(device)
     if model == "paper" or not isinstance(network := models.load(model), Lite):
         raise TapeError('the paper\'s network marks nothing; use model="lite" or weights trained from it')
-    settings = Settings(
-        network.references, devices, choose_dtype("auto", devices[0], has_kernels=True), given is not None
-    )
-    return lite.marked(network, clip, analysis, settings)
+    dtype = choose_dtype("auto", devices[0], has_kernels=True)
+    return lite.marked(network, clip, analysis, Settings(network.references, devices, dtype, given is not None))
 
 
 def trained_references(model: str | Path) -> int:

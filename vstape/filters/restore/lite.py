@@ -53,8 +53,13 @@ def _driven(
     clips: tuple[vs.VideoNode, vs.VideoNode, vs.VideoNode],
     settings: Settings,
     finish: Callable[[int, Engine, _Source, Frames], vs.VideoFrame],
+    every_frame: bool = False,
 ) -> vs.VideoNode:
-    """`clips` are the capture, its analysis, and one that `finish` may fetch as `OTHER`."""
+    """`clips` are the capture, its analysis, and one that `finish` may fetch as `OTHER`.
+
+    Args:
+        every_frame: Whether `finish` always restores its frame.
+    """
     (clip, analysis, other), length = clips, template.num_frames
     throttle = Throttle(clip.width * clip.height)
     shared = Shared(network, length, settings.devices, settings.dtype, throttle.count)
@@ -76,8 +81,11 @@ def _driven(
     def work(n: int, frames: Frames) -> vs.VideoFrame:
         recording = read_record(frames.get((SURVEY, 0)))
         source = _Source(frames, length, recording.fields, settings.references)
+        engine = Engine(shared, recording, source)
+        if every_frame:
+            throttle.share(engine.groundwork(n))
         with throttle.enter():
-            return finish(n, Engine(shared, recording, source), source, frames)
+            return finish(n, engine, source, frames)
 
     inputs = [clip, record_clip(1, 1, survey, uses=[clip]), analysis, other]
     return fetching(template, inputs, usual, work, BEHIND + REACH + AROUND + 2 * throttle.count)
@@ -104,7 +112,8 @@ def restored(
         result.props.update({f"Tape{name.title().replace('_', '')}": value for name, value in found._asdict().items()})
         return result
 
-    return _driven(network, clip, (clip, analysis, clip if mask is None else mask), settings, finish)
+    clips = clip, analysis, clip if mask is None else mask
+    return _driven(network, clip, clips, settings, finish, every_frame=any(controls) and not settings.keep_clean)
 
 
 def marked(network: Lite, clip: vs.VideoNode, analysis: vs.VideoNode, settings: Settings) -> vs.VideoNode:

@@ -69,7 +69,7 @@ class Packed:
         self._bias = np.pad(bias, (0, -len(bias) % LANES))
         weights = np.pad(weights, [(0, 0)] * 3 + [(0, -len(bias) % LANES)])
         reach = int(self._shape[-1, 0])
-        square = ([3, 1, reach, reach] == self._shape.T).all() and not weights.shape[2] % LANES
+        square = self._shape.T.tolist() == [[3, 1, reach, reach]] * 2 and not weights.shape[2] % LANES
         self._reach = reach if square else 0
         self._matrices = panels(winograd.transformed(weights) if square else weights.reshape(1, -1, len(self._bias)))
 

@@ -13,6 +13,8 @@ from vstape.video.levels import STEP
 MARGIN = 12
 """One part in this many is left out at each edge, for blanking and head switching."""
 CELLS = 48, 36
+SAMPLED = 3
+"""Lines between those that are read. An odd number takes in both fields."""
 FLAT = 5 * STEP
 BLUE_SHARE, BLANK_SHARE = 0.85, 0.995
 """How much must be of one level. A player writes its counter on a blue screen."""
@@ -48,9 +50,13 @@ def _is_snow(luma: NDArray) -> bool:
 
 
 def content_of(frame: vs.VideoFrame) -> Content:
-    whole, chroma = Frame(frame).narrowed()
+    return content_in(*Frame(frame).narrowed())
+
+
+def content_in(whole: NDArray, chroma: NDArray) -> Content:
     luma = _inner(whole)
-    cells, blue, red = (cv2.resize(each, CELLS, interpolation=cv2.INTER_AREA) for each in (luma, *map(_inner, chroma)))
+    planes = (luma, *map(_inner, chroma))
+    cells, blue, red = (cv2.resize(each[::SAMPLED], CELLS, interpolation=cv2.INTER_AREA) for each in planes)
     level, cb, cr = map(np.median, (cells, blue, red))
     flat, grey = np.mean(abs(cells - level) < FLAT), max(abs(cb), abs(cr)) < GREY
     if grey and _is_snow(luma):

@@ -1,12 +1,13 @@
 """Noting each frame's figures while it is restored."""
 
+import cv2
 import numpy as np
 import vapoursynth as vs
 from numpy.typing import NDArray
 
 from vstape.filters.vs.frames import Frame
 from vstape.render.findings import figures
-from vstape.render.findings.content import content_of
+from vstape.render.findings.content import content_in
 from vstape.video.levels import LUMA_SPAN
 
 
@@ -19,8 +20,9 @@ class Recorder:
         def see(n: int, f: list[vs.VideoFrame]) -> vs.VideoFrame:
             old, new = f
             figures.note(rows[n], new)
-            rows[n]["content"] = content_of(old)
-            rows[n]["change"] = LUMA_SPAN * abs(Frame(new).luma() - Frame(old).luma()).mean()
+            luma, chroma = Frame(old).narrowed()
+            rows[n]["content"] = content_in(luma, chroma)
+            rows[n]["change"] = LUMA_SPAN * cv2.norm(Frame(new).luma(), luma, cv2.NORM_L1) / luma.size
             return new
 
         self.clip = after.std.ModifyFrame([before, after], see)

@@ -4,6 +4,8 @@ import vapoursynth as vs
 from films import FILMS, film, scan
 from support import SHARED, error_of, luma, needs_shared, pan, props, same, to_clip
 
+from vstape.film.sprockets import pitch
+
 LONG = pytest.mark.long
 
 
@@ -38,14 +40,26 @@ def test_holes_gauge_and_window(gauge, turn):
         ("8mm", (-186, -160, 214, 132)),
         ("super8", (-196, -141, 219, 159)),
         ("9.5mm", (-232, -160, 208, 164)),
+        ("8mm", (-195, -170, 195, 135)),
     ],
-    ids=["low frame line", "matte", "wide gate", "thin frame line", "off centre"],
+    ids=["low frame line", "matte", "wide gate", "thin frame line", "off centre", "frames touch"],
 )
 @pytest.mark.parametrize("base", [25, pytest.param(226, marks=LONG)])
 def test_the_crop_follows_the_camera(gauge, gate, base):
     clip = scan(gauge, [(0, 0)] * 3, each=lambda n: {"shot": n}, gate=gate, base=base, grain=2)
     cuts = cut(clip.tape.Overscan(), FILMS[gauge][1], np.reshape(gate, (2, 2)))
     assert 0 <= cuts.min() <= cuts.max() <= 0.02
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_pitch_is_measured_only_where_the_picture_repeats(seed):
+    rng = np.random.default_rng(seed)
+    lines, frames = rng.integers(270, 330), list(rng.random((3, 384, 128), np.float32))
+    repeating = [np.resize(frame[:lines], frame.shape) + frame[::-1] / 2 for frame in frames]
+    assert pitch.measured(repeating, slice(10, 100), 300) == lines
+    assert pitch.measured(frames, slice(10, 100), 300) is None
+    assert pitch.measured([frame[:250] for frame in repeating], slice(10, 100), 300) is None
+    assert pitch.measured([0 * frame for frame in frames], slice(10, 100), 300) is None
 
 
 def test_with_no_picture_the_crop_is_the_gauges():

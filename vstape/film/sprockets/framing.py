@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.film.sprockets import pitch
 from vstape.film.sprockets.gauges import GAUGES
 from vstape.film.sprockets.layout import Layout
 
@@ -30,8 +31,10 @@ EDGE_ALONE, INSIDE_BLANK = (0.2, 0.5), 0.1
 """The share of its score that an edge keeps with picture outside it. Frames may touch, but their sides never do."""
 LIVELY, WIDEST = 0.2, 60
 """A line this blank is surely picture. That is followed so far beyond a side with no edge."""
-UNSEEN = 0.2
-"""The score of a side with no visible edge."""
+UNSEEN, UNSEEN_LINE = 0.2, 0.1
+"""The score of a side with no visible edge, and the same where a whole frame line is known to be in view."""
+TOUCHING = 2
+"""Frames that leave no wider a line touch."""
 LEAST_INSET, MOST_INSET, GUESS_INSET, HOLE_INSET = 2, 4.5, 6, 3
 NEARLY_ALL = 0.93
 OUTWARD = np.array([-1, -1, 1, 1])
@@ -52,6 +55,16 @@ class Side(NamedTuple):
     """From 0 to 1: how even a line is, and how near the level of the film's margin."""
     limit: float
     """The outermost line that shows neither a hole nor the scan's border."""
+
+
+class Pitch(NamedTuple):
+    lines: float
+    measured: bool
+    """Or else the holes suggest it."""
+
+    def gap(self, first: float, second: float) -> float:
+        """The frame line that a top and a bottom leave."""
+        return self.lines - (LINES + 2 * BEYOND - 1 - first - second)
 
 
 def _side(strips: NDArray, bases: NDArray, limit: float) -> Side:
@@ -93,24 +106,22 @@ def _outermost(side: Side, line: int) -> int:
     return line
 
 
-def _chosen(sides: list[Side], longest: float | None) -> list[tuple[int, bool]]:
-    """For two opposite sides, the likeliest lines and whether each was seen.
-
-    Args:
-        longest: For the top and bottom, the height beyond which a frame would take in the next.
-    """
+def _chosen(sides: list[Side], period: Pitch | None) -> list[tuple[int, bool]]:
+    """For two opposite sides, the likeliest lines and whether each was seen. The top and bottom have a `period`."""
+    known = period if period and period.measured else None
 
     def merit(pair: tuple[int | None, ...]) -> float:
         first, second = (None if line is None else line - BEYOND for line in pair)
         if first is None or second is None:
-            centre, size = float(first or second or 0), 0
+            centre, size = float(first or second or 0), 0.0
         else:
             centre, size = (first - second) / 2, first + second
-        if longest and LINES - size > longest:
+        # Such a frame would take in the next.
+        if period and LINES - size > period.lines + (2 * TOUCHING if known else SIZE_SPREAD):
             return -np.inf
         strays = np.log1p((centre / CENTRE_SPREAD) ** 2) + np.log1p((size / SIZE_SPREAD) ** 2)
         scores = (
-            UNSEEN if line is None else _score(side, line, bool(longest))
+            (UNSEEN_LINE if known else UNSEEN) if line is None else _score(side, line, bool(period))
             for side, line in zip(sides, pair, strict=True)
         )
         return sum(scores) - PRIOR_WEIGHT * strays
@@ -120,12 +131,21 @@ def _chosen(sides: list[Side], longest: float | None) -> list[tuple[int, bool]]:
     for side, line, other in zip(sides, best, best[::-1], strict=True):
         # An unseen side lies a frame away from a seen one. Gates differ in width, so there the picture has a say.
         guess = BEYOND if other is None else 2 * BEYOND - other
-        if not longest:
+        if not period:
             guess = _outermost(side, min(guess, BEYOND))
         elif other is not None and side.limit > guess - SIZE_SPREAD and not _peaks(side, STRONG_EDGE):
             guess = round(side.limit) - GUESS_INSET
+        elif known and other is not None:
+            guess -= round(min(known.gap(guess, other), WIDEST_LINE / 2))
         chosen.append((guess, False) if line is None else (line, True))
     return chosen
+
+
+def _apart(sides: list[Side], top: int, bottom: int, period: Pitch) -> bool:
+    """Whether these are surely the frame line's two edges. Seen from both sides, a single edge would rise and fall."""
+    alike = sides[0].edge[top] * sides[1].edge[bottom] > 0
+    # The picture's own motion shifts a measured pitch a little.
+    return period.measured and period.gap(top, bottom) > (TOUCHING if alike else THIN)
 
 
 def _frame_line(side: Side, first: int, last: int) -> bool:
@@ -139,8 +159,8 @@ def _frame_line(side: Side, first: int, last: int) -> bool:
     )
 
 
-def _inner(side: Side, line: int, seen: bool, upright: bool) -> tuple[int, bool]:
-    """Go on across a frame line or a matte, to where the picture starts."""
+def _inner(side: Side, line: int, seen: bool, crossing: bool) -> tuple[int, bool]:
+    """Go on across a matte, and if `crossing` a frame line, to where the picture starts."""
     bare, peaks = np.minimum(side.blank, side.unexposed) > 0.5, _peaks(side, LEAST_EDGE)
     if bare[line + 1 : line + THIN].any():
         start = line + 1 + int(bare[line + 1 :].argmax())
@@ -149,14 +169,14 @@ def _inner(side: Side, line: int, seen: bool, upright: bool) -> tuple[int, bool]
         sharp = [peak for peak in peaks if end - 2 <= peak <= end + THIN and abs(side.edge[peak]) > STRONG_EDGE]
         if not bare[end] and end < len(bare) - 2 * THIN and (sharp or side.blank[end : end + BAND].min() < LIVELY):
             return sharp[0] if sharp else end, True
-    if seen and upright and not bare[line - THIN : line].any():
+    if seen and crossing and not bare[line - THIN : line].any():
         line = next((peak for peak in peaks if _frame_line(side, line, peak)), line)
     return line, seen
 
 
-def _cut(side: Side, line: int, seen: bool, upright: bool) -> float:
+def _cut(side: Side, line: int, seen: bool, crossing: bool) -> float:
     """The outermost line that is surely picture."""
-    line, seen = _inner(side, line, seen, upright)
+    line, seen = _inner(side, line, seen, crossing)
     if not seen:
         return max(line + GUESS_INSET, side.limit)
     slopes = abs(side.slope[line : line + THIN]) / (abs(side.slope[line]) + 1e-9)
@@ -209,9 +229,15 @@ def picture_window(lumas: list[NDArray], offsets: NDArray, layout: Layout, boxes
     """
     gauge, (height, width) = GAUGES[layout.gauge], lumas[0].shape
     step = layout.window[2:] / gauge.aperture * gauge.camera / LINES
-    whole = LINES + 2 * BEYOND
-    origin = layout.window[:2] + layout.window[2:] / 2 - step * whole / 2
-    frames = np.array([_registered(luma, origin + at, step) for luma, at in zip(lumas, offsets, strict=True)])
+    whole, usual, above = LINES + 2 * BEYOND, LINES * gauge.pitch / gauge.camera[1], 0
+    middle = layout.window[:2] + layout.window[2:] / 2
+    columns = slice(*(max(round(middle[0] + side * SPAN * layout.window[2] / 2), 0) for side in (-1, 1)))
+    if found := pitch.measured(lumas, columns, usual * step[1]):
+        step, above = step * found / (usual * step[1]), found // 4
+        lumas = [pitch.continued(luma, found, above) for luma in lumas]
+    origin, period = middle - step * whole / 2, Pitch(usual, bool(found))
+    corners = origin + offsets + (0, above)
+    frames = np.array([_registered(luma, corner, step) for luma, corner in zip(lumas, corners, strict=True)])
     spreads = frames[:, BEYOND + WITHIN : -BEYOND - WITHIN, BEYOND + WITHIN : -BEYOND - WITHIN].std((1, 2))
     frames = frames[spreads >= min(LEAST_PICTURE, spreads.max() / 2)]
 
@@ -230,10 +256,9 @@ def picture_window(lumas: list[NDArray], offsets: NDArray, layout: Layout, boxes
             _side(_strips(turned, mask), bases, limits[axis]),
             _side(_strips(turned[:, ::-1], mask[::-1]), bases, whole - limits[axis + 2]),
         ]
-        longest = LINES * gauge.pitch / gauge.camera[1] + SIZE_SPREAD if axis else None
-        first, second = (
-            _cut(side, *choice, bool(axis)) for side, choice in zip(sides, _chosen(sides, longest), strict=True)
-        )
+        chosen = _chosen(sides, period if axis else None)
+        crossing = bool(axis) and not _apart(sides, chosen[0][0], chosen[1][0], period)
+        first, second = (_cut(side, *choice, crossing) for side, choice in zip(sides, chosen, strict=True))
         cuts[axis::2] = first, whole - second
     cuts = cuts * steps + origins
     return np.concatenate([cuts[:2], cuts[2:] - cuts[:2]])

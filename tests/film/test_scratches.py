@@ -121,6 +121,14 @@ def test_a_passing_pole_is_left_alone_and_a_wandering_scratch_is_not(speed, leve
     assert marked([-1, 2, 0, 1, -2]) > 0.7
 
 
+@pytest.mark.parametrize(("speed", "level", "thing"), [(14, 220, "pole"), (25, 60, "pole"), (9, 190, "ball")])
+def test_a_thing_is_followed_across_light_and_dark_from_the_first_frame_to_a_cut(speed, level, thing):
+    frames, (y, x), n = pan(11, speed=1 + (thing == "ball")), np.mgrid[:128, :256], np.arange(7)[:, None, None]
+    inside = abs(x - 40 - speed * n) < 2.5 if thing == "pole" else np.hypot(x - 30 - speed * n, y - 40 - 3 * n) < 2
+    frames[:7, 0][inside], frames[7:] = level, frames[7:, :, ::-1, ::-1].copy()
+    assert not luma(to_clip(frames).tape.ScratchMask())[:7][inside].any()
+
+
 @pytest.mark.parametrize("kind", ["soft", "large", "hair", "blended"])
 def test_dirt_of_each_kind_is_removed(kind):
     truth, (y, x) = pan(9), np.mgrid[:128, :256]

@@ -24,6 +24,8 @@ UNMOVED, NEAR, FAR, SECOND = (2, 5), (3, 6), (4, 7), (8, 9)
 FLICKER_CELL, FLICKER_CELLS, FLICKER_SAMPLES = 2 * BLOCK, 5, 4
 """Flicker is the median over so many cells each way, of the mean of so many samples each way."""
 DOUBT_RADIUS, LEAST_DOUBT, SIGNIFICANCE_GAIN = 3, 0.03, 3
+CUT = 3
+"""A side is of another shot if it differs so many times as much as the other."""
 
 
 class Observation(NamedTuple):
@@ -31,6 +33,10 @@ class Observation(NamedTuple):
     """(`INPUTS`, height, width), `padded`."""
     sides: int
     """On how many sides the frame has others."""
+    path: tuple[NDArray, NDArray, NDArray]
+    """The luma of the frame, and of the one on each side."""
+    one_way: bool
+    """At an end of a shot, `path` has the next two on one side instead."""
 
 
 @kernel
@@ -104,4 +110,9 @@ def observe(reel: Sequence[Picture], at: int) -> Observation:
             warp(other.luma, own.flow_to(other, finest), moved)
             _difference(own, other, moved, planes[plane[i]])
     _compare(planes)
-    return Observation(planes, count)
+    misses = [cv2.norm(planes[plane], cv2.NORM_L1) for plane in NEAR]
+    if cut := count == 2 and max(misses) > CUT * min(misses):
+        side = sides[int(np.argmin(misses))]
+        sides = [side, side[1:] or side]
+    first, second = [reel[side[0]].luma for side in sides] or [own.luma] * 2
+    return Observation(planes, count, (own.luma, first, second), cut or count == 1)

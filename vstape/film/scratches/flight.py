@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.film.scratches.detection import LONE, NEAR, SECOND, Observation
+from vstape.film.scratches.detection import GAIN, LONE, LUMA, NEAR, SECOND, Observation
 from vstape.runtime.kernels import inlined, kernel
 
 FASTEST = 56
@@ -15,13 +15,18 @@ SWERVE = 3
 """Pixels that it may stray from a straight line, for each frame."""
 ALIKE, SAME = 0.3, 0.5
 """Likeness enough in three other frames, and in two."""
+PLAIN = 0.08 * GAIN
+"""Against another background, a spot of any contrast need only stand out by this much."""
+LEVEL_WEIGHT = 8
+"""A solid thing keeps its level so much better than its contrast."""
 
-type Spot = tuple[NDArray, NDArray, NDArray, int]
-"""The rows, columns and contrasts of some pixels, and which has the most contrast."""
+type Spot = tuple[NDArray, NDArray, NDArray, int, NDArray]
+"""The rows, columns and contrasts of some pixels, which has the most contrast, and the frame's `LUMA` plane."""
 
 
 @kernel
-def _spot(lone: NDArray, labels: NDArray, label: int, box: NDArray) -> Spot:
+def _spot(planes: NDArray, labels: NDArray, label: int, box: NDArray) -> Spot:
+    lone = planes[LONE]
     left, top, right, bottom = box[0] - RIM, box[1] - RIM, box[0] + box[2] + RIM, box[1] + box[3] + RIM
     down, across = -((top - bottom) // SAMPLES_ACROSS), -((left - right) // SAMPLES_ACROSS)
     ys, xs = np.empty(SAMPLES_ACROSS**2, np.int64), np.empty(SAMPLES_ACROSS**2, np.int64)
@@ -31,32 +36,35 @@ def _spot(lone: NDArray, labels: NDArray, label: int, box: NDArray) -> Spot:
             ys[count], xs[count], values[count] = y, x, lone[y, x] if labels[y, x] == label else 0
             peak = count if abs(values[count]) > abs(values[peak]) else peak
             count += 1
-    return ys[:count], xs[:count], values[:count], peak
+    return ys[:count], xs[:count], values[:count], peak, planes[LUMA]
 
 
 @inlined
 def _stands_out(spot: Spot, difference: NDArray, down: int, across: int) -> bool:
     """A quick test, at the spot's peak alone."""
-    ys, xs, values, peak = spot
+    ys, xs, values, peak, _ = spot
     y, x = ys[peak] + down, xs[peak] + across
     inside = 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]
-    return inside and -difference[y, x] * values[peak] > ALIKE * values[peak] ** 2
+    return inside and -difference[y, x] * values[peak] > min(ALIKE * values[peak] ** 2, PLAIN * abs(values[peak]))
 
 
 @kernel
 def _likeness(spot: Spot, difference: NDArray, down: int, across: int) -> float:
-    """How well another frame holds the spot at a displacement: 1 at best."""
-    ys, xs, values, peak = spot
-    most, error, energy = abs(values[peak]), 0.0, 1e-6
+    """How well another frame holds the spot at a displacement, by its contrast or else by its level: 1 at best."""
+    ys, xs, values, peak, luma = spot
+    most, by_contrast, by_level, energy = abs(values[peak]), 0.0, 0.0, 1e-6
     for i in range(len(ys)):
         y, x = ys[i] + down, xs[i] + across
+        if not (0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]):
+            continue
         # Where a slow spot lies now, the difference holds that and not the other frame.
-        own = ys[0] < y < ys[-1] and xs[0] < x < xs[-1] and difference[y, x] * values[peak] > 0
-        if not own and 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]:
+        if not (ys[0] < y < ys[-1] and xs[0] < x < xs[-1] and difference[y, x] * values[peak] > 0):
             # Against another background the same spot may stand out more.
-            error += (min(max(-difference[y, x], -most), most) - values[i]) ** 2
-            energy += values[i] ** 2
-    return 1 - error / energy if energy > most**2 else 0.0
+            error = (min(max(-difference[y, x], -most), most) - values[i]) ** 2
+            miss = (luma[y, x] - luma[ys[i], xs[i]]) * (GAIN / 2) - difference[y, x]
+            by_contrast, energy = by_contrast + error, energy + values[i] ** 2
+            by_level += LEVEL_WEIGHT * miss**2 if abs(values[i]) > SAME * most else error
+    return 1 - min(by_contrast, by_level) / energy if energy > most**2 else 0.0
 
 
 @kernel
@@ -72,9 +80,9 @@ def _likeness_after(spot: Spot, difference: NDArray, down: int, across: int, fra
 
 @kernel
 def _flies(spot: Spot, planes: NDArray, sides: int) -> bool:
-    ys, xs, values, peak = spot
+    ys, xs, values, peak, _ = spot
     height, width, y, x = planes.shape[1], planes.shape[2], ys[peak], xs[peak]
-    sign, least = np.float32(-1 if values[peak] > 0 else 1), np.float32(ALIKE * abs(values[peak]))
+    sign, least = np.float32(-1 if values[peak] > 0 else 1), np.float32(min(ALIKE * abs(values[peak]), PLAIN))
     for side in range(sides):
         near, left = planes[NEAR[side]], max(x - FASTEST, 0)
         for row in range(max(y - FASTEST, 0), min(y + FASTEST + 1, height)):
@@ -102,7 +110,7 @@ def _flying(planes: NDArray, sides: int, labels: NDArray, boxes: NDArray, asked:
     flying = np.zeros(len(boxes), np.bool_)
     for label in range(1, len(boxes)):
         if asked[label] and max(boxes[label, 2], boxes[label, 3]) <= LARGEST:
-            flying[label] = _flies(_spot(planes[LONE], labels, label, boxes[label]), planes, sides)
+            flying[label] = _flies(_spot(planes, labels, label, boxes[label]), planes, sides)
     return flying
 
 

@@ -114,5 +114,5 @@ def observe(reel: Sequence[Picture], at: int) -> Observation:
     if cut := count == 2 and max(misses) > CUT * min(misses):
         side = sides[int(np.argmin(misses))]
         sides = [side, side[1:] or side]
-    first, second = [reel[side[0]].luma for side in sides] or [own.luma] * 2
-    return Observation(planes, count, (own.luma, first, second), cut or count == 1)
+    lumas = [reel[side[0]].luma for side in sides] or [own.luma] * 2
+    return Observation(planes, count, (own.luma, lumas[0], lumas[1]), cut or count == 1)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from vstape.film.scratches.network import INPUTS, ScratchConfig, ScratchNet
-from vstape.runtime.layers.modules import Convolution, Dense, merged, running_mean
+from vstape.runtime.layers.modules import Convolution, Dense, Norm, mean_line, merged, running_mean
 from vstape.runtime.runner import ready
 
 FILTERS = [
@@ -21,13 +21,9 @@ FILTERS = [
 
 
 def agree(function, *inputs, **options):
-    wanted = function(*inputs, **options)
     quick = ready(function) if isinstance(function, torch.nn.Module) else function
-    with torch.inference_mode():
-        found = quick(*inputs, **options)
-    # Only memory that NumPy owns cannot be resized.
-    assert not found.untyped_storage().resizable() or found.shape[1] % 8
-    torch.testing.assert_close(found, wanted.detach(), atol=2e-4, rtol=1e-4)
+    found = quick(*(None if x is None else x.numpy() for x in inputs), **options)
+    np.testing.assert_allclose(found, function(*inputs, **options).detach(), atol=2e-4, rtol=1e-4)
 
 
 def picture(rng, channels, least=4):
@@ -76,11 +72,20 @@ def test_running_means_match(reach):
 
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_relu_does_not_hide_an_overflow(size):
-    with torch.inference_mode():
-        layer = ready(Convolution(8, 8, size, padding=size // 2))
-        assert layer(torch.full((1, 8, 4, 4), torch.nan), relu=True).isnan().all()
+    layer = ready(Convolution(8, 8, size, padding=size // 2))
+    assert layer(torch.full((1, 8, 4, 4), torch.nan), relu=True).isnan().all()
 
 
 def test_a_network_of_odd_widths_matches():
     torch.manual_seed(0)
-    agree(ScratchNet(ScratchConfig(fine=11, coarse=20)), torch.randn(1, INPUTS, 24, 40))
+    network, planes = ScratchNet(ScratchConfig(fine=11, coarse=20)), torch.randn(1, INPUTS, 24, 40)
+    torch.testing.assert_close(ready(network)(planes), network(planes), atol=2e-4, rtol=1e-4)
+
+
+def test_normalising_matches():
+    torch.manual_seed(0)
+    layer = Norm(20)
+    for parameter in layer.parameters():
+        parameter.data.normal_()
+    agree(layer, 5 + torch.randn(2, 20, 7).mT)
+    agree(mean_line, torch.randn(2, 7, 20))

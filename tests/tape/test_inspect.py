@@ -95,8 +95,7 @@ def test_the_screen_passes_over_most_of_a_picture_and_changes_no_mark(seed):
         torch.from_numpy(part)[None]
         for part in features.observe(own, guides, flows, Compensated.of(own, guides, flows))
     ]
-    with torch.inference_mode():
-        tiled = ready(network)(*seen)
+    tiled = ready(network)(*seen)
     whole = network.decoded(network.encoded(*seen)[0])
     assert (whole > marks.CERTAIN).sum() > 60
     assert (tiled == inspector.SOUND).float().mean() > 0.7

@@ -4,6 +4,7 @@ Each line's difference from its guides is fitted with an offset and, for chroma,
 hue. Real changes of light are smooth down the picture, or do not fit that model, and stay.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -145,7 +146,7 @@ def level_luma(luma: NDArray, guides: NDArray, holes: NDArray, strength: float) 
     """
     trust = np.full(len(luma), strength, np.float32)
     result, changes = _level(luma[None], guides[:, None], holes, trust, MOST_LUMA, False)
-    damaged = np.count_nonzero(holes, 1) > DAMAGED * holes.shape[1]
+    damaged = cv2.reduce(holes, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0] > DAMAGED * holes.shape[1]
     return result[0], np.maximum(1 / (1 + np.square(changes / np.float32(UNCHANGED_LUMA**2))), damaged)
 
 

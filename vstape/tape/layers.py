@@ -1,8 +1,8 @@
 """Layers that the inspector and the fusion network share."""
 
-from torch import Tensor, nn
+from torch import nn
 
-from vstape.runtime.layers.modules import Convolution, running_mean
+from vstape.runtime.layers.modules import Convolution, Values, rectified, running_mean
 
 STRETCH = 7
 """Cells to each side."""
@@ -14,10 +14,10 @@ class Residual(nn.Module):
         self.first = Convolution(width, width, 3, padding=1)
         self.second = Convolution(width, width, 3, padding=1)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Values) -> Values:
         return self.second(self.first(x, relu=True), x)
 
 
-def along_row(x: Tensor) -> Tensor:
+def along_row(x: Values) -> Values:
     """Tape damage runs along lines, so each cell also sees a long stretch of its row."""
-    return running_mean(x.relu(), across=STRETCH)
+    return running_mean(rectified(x), across=STRETCH)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vstape.runtime.kernels import kernel
 from vstape.video import motion
 from vstape.video.lines import Timing
 from vstape.video.warping import rows_reading, warp_mask, warp_rows
@@ -59,6 +60,16 @@ class Guide(NamedTuple):
     """Where it is damaged, if that is known."""
 
 
+@kernel
+def _warp_picture(
+    luma: NDArray, chroma: NDArray, flow: NDArray, changed: NDArray, out_luma: NDArray, out_chroma: NDArray
+) -> None:
+    rows = rows_reading(changed, flow)
+    warp_rows(luma, flow, out_luma, rows)
+    for plane in range(len(chroma)):
+        warp_rows(chroma[plane], flow, out_chroma[plane], rows)
+
+
 class Compensated(NamedTuple):
     """Guides moved onto a picture, one after another on each array's first axis."""
 
@@ -78,9 +89,8 @@ class Compensated(NamedTuple):
     def fill(self, slot: int, guide: Guide, flow: NDArray, changed: NDArray | None = None) -> None:
         """Move a guide into a slot. If the slot already has it by this flow, give the lines that have `changed`."""
         other, lost = guide.picture, self.lost[slot]
-        rows = np.arange(flow.shape[1]) if changed is None else rows_reading(changed, flow)
-        for source, target in zip((other.luma, *other.chroma), (self.luma[slot], *self.chroma[slot]), strict=True):
-            warp_rows(source, flow, target, rows)
+        lines = np.ones(len(lost), np.uint8) if changed is None else changed
+        _warp_picture(other.luma, other.chroma, flow, lines, self.luma[slot], self.chroma[slot])
         if changed is None or guide.marks is not None:
             lost[:] = 0
             warp_mask(other.uncovered if guide.marks is None else other.uncovered | guide.marks, flow, lost)

@@ -84,7 +84,7 @@ class InspectorTask(Replay[Lite]):
         """The logits everywhere, and the screen's, which only follows them."""
         inspector = self.model.inspector
         fine, medium = inspector.encoded(cells.to(self.device), cues.to(self.device))
-        return inspector.decoded(fine), inspector.screen(medium.detach())[:, 0]
+        return inspector.decoded(fine), inspector.screened(medium.detach())[:, 0]
 
     def examples(self, rng: RandomGenerator) -> list[Example]:
         clip = training_clip(self.passages, rng, rng.randint(6, 8), SIZE, (20, 22, 30, 28))

@@ -77,7 +77,7 @@ class Timing(NamedTuple):
         return Timing(np.ascontiguousarray(shifts, np.float32), np.zeros(len(shifts), np.float32))
 
     def __bool__(self) -> bool:
-        return bool(self.hop or self.shifts.any() or self.stretch.any())
+        return bool(self.hop or np.count_nonzero(self.shifts) or np.count_nonzero(self.stretch))
 
     def straighten(self, planes: NDArray, gain: float = 1.0) -> NDArray:
         """Resample (n, lines, width) with a Lanczos kernel, repeating the edges. Unmoved lines stay bit for bit.

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from vstape.runtime.layers.modules import Convolution, merged, running_mean
+from vstape.runtime.layers.modules import Convolution, joined, merged, rectified, running_mean
 from vstape.runtime.weights import Network
 
 INPUTS = 14
@@ -51,14 +51,14 @@ class ScratchNet(Network):
 
     def forward(self, planes: Tensor) -> Tensor:
         """(n, `INPUTS`, h, w) to the logits that each pixel is damaged, (n, 1, h, w)."""
-        fine = self.read(planes.to(self.read.weight.dtype), relu=True)
+        fine = self.read(self.read.quickest(planes), relu=True)
         fine = self.encode(fine, fine, relu=True)
         # A faint scratch shows only when added up along its length, so this branch shrinks the height alone.
         column = self.column[2](self.column[0](fine, relu=True), relu=True)
-        column = self.length(torch.cat([running_mean(column, down=reach) for reach in (SHORT, LONG)], 1), column)
+        column = self.length(joined([running_mean(column, down=reach) for reach in (SHORT, LONG)]), column)
         coarse = self.down(fine)
         for conv in self.around:
-            coarse = conv(coarse.relu(), coarse)
+            coarse = conv(rectified(coarse), coarse)
         fine = merged(fine, merged(column, self.up(coarse)), relu=True)
-        cells = self.write(self.decode(fine, relu=True)).float() + PRIOR
+        cells = torch.as_tensor(self.write(self.decode(fine, relu=True))).float() + PRIOR
         return rearrange(cells, "n (line pixel) y x -> n 1 (y line) (x pixel)", line=2)

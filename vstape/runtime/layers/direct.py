@@ -90,3 +90,18 @@ def running_mean(source: NDArray, reach: int) -> NDArray:
                 for i in range(depth):
                     line[i] = sums[i] * share
     return out
+
+
+@kernel
+def normalised(rows: NDArray, gains: NDArray, biases: NDArray, least_variance: float) -> NDArray:
+    out, share = np.empty_like(rows), np.float32(1 / rows.shape[1])
+    for y in range(len(rows)):
+        row, target, mean, variance = rows[y], out[y], np.float32(0), np.float32(least_variance)
+        for x in range(len(row)):
+            mean += row[x] * share
+        for x in range(len(row)):
+            variance += (row[x] - mean) * (row[x] - mean) * share
+        scale = np.float32(1) / np.sqrt(variance)
+        for x in range(len(row)):
+            target[x] = (row[x] - mean) * scale * gains[x] + biases[x]
+    return out

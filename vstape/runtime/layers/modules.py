@@ -1,6 +1,7 @@
 """The layers of the small networks. Torch trains, exports and runs them on GPUs, and kernels run them on a CPU.
 
-The kernels make one pass over memory for a convolution, the sum that follows it and the ReLU.
+The kernels make one pass over memory for a convolution, the sum that follows it and the ReLU. Once they are packed,
+layers also take and give arrays, which hold the interpreter lock for less time than tensors do.
 """
 
 from typing import Any
@@ -15,46 +16,52 @@ from vstape.runtime.layers import direct, winograd
 from vstape.runtime.layers.products import panels
 from vstape.runtime.simd import LANES
 
+type Values = Any
+"""A tensor, or an array among packed layers."""
+
 _NOTHING = np.empty((0, 0, 0, 0), np.float32)
 
 
-def on_kernels(x: Tensor) -> bool:
-    """Whether this is a plain run on a CPU: no training, export or 16-bit type."""
-    return torch.is_inference_mode_enabled() and x.is_cpu and x.dtype in (torch.float32, torch.int8)
-
-
-def _array(x: Tensor | None) -> NDArray:
-    return _NOTHING if x is None else np.ascontiguousarray(x.numpy().transpose(0, 2, 3, 1))
-
-
-def _tensor(array: NDArray) -> Tensor:
-    return torch.from_numpy(array.transpose(0, 3, 1, 2))
+def _cells(x: NDArray | None) -> NDArray:
+    return _NOTHING if x is None else np.ascontiguousarray(x.transpose(0, 2, 3, 1))
 
 
 def _floor(relu: bool) -> float:
     return 0.0 if relu else -np.inf
 
 
-def _enlarged(x: Tensor, like: Tensor) -> Tensor:
-    scale = [1 if side == 1 else int(full // side) for side, full in zip(x.shape[2:], like.shape[2:], strict=True)]
-    return x if scale == [1, 1] else F.interpolate(x, scale_factor=scale)
+def rectified(x: Values) -> Values:
+    return x.relu() if isinstance(x, Tensor) else np.maximum(x, 0)
 
 
-def merged(fine: Tensor, coarse: Tensor, relu: bool = False) -> Tensor:
+def joined(parts: list[Values]) -> Values:
+    """Their channels, one after another."""
+    return torch.cat(parts, 1) if isinstance(parts[0], Tensor) else np.concatenate(parts, 1)
+
+
+def merged(fine: Values, coarse: Values, relu: bool = False) -> Values:
     """The sum of two (n, channel, y, x) pictures, the second enlarged to the size of the first."""
-    if on_kernels(fine) and not fine.shape[1] % LANES:
-        return _tensor(direct.merge(_array(fine), _array(coarse), _floor(relu)))
-    both = fine + _enlarged(coarse, fine)
+    if not isinstance(fine, Tensor):
+        if fine.shape[1] % LANES:
+            return merged(torch.from_numpy(fine), torch.from_numpy(coarse), relu).numpy()
+        return direct.merge(_cells(fine), _cells(coarse), _floor(relu)).transpose(0, 3, 1, 2)
+    scale = [int(full // side) for side, full in zip(coarse.shape[2:], fine.shape[2:], strict=True)]
+    both = F.interpolate(coarse, scale_factor=scale).add_(fine)
     return both.relu_() if relu else both
 
 
-def running_mean(x: Tensor, down: int = 0, across: int = 0) -> Tensor:
+def running_mean(x: Values, down: int = 0, across: int = 0) -> Values:
     """Over so many cells each way, along one axis."""
-    if not on_kernels(x):
+    if isinstance(x, Tensor):
         return F.avg_pool2d(x, (2 * down + 1, 2 * across + 1), 1, (down, across), count_include_pad=False)
-    count, height, width, _ = (array := _array(x)).shape
-    lines = array.reshape(count, height, -1) if down else array.reshape(count * height, width, -1)
-    return _tensor(direct.running_mean(lines, down + across).reshape(array.shape))
+    count, height, width, _ = (cells := _cells(x)).shape
+    lines = cells.reshape(count, height, -1) if down else cells.reshape(count * height, width, -1)
+    return direct.running_mean(lines, down + across).reshape(cells.shape).transpose(0, 3, 1, 2)
+
+
+def mean_line(x: Values) -> Values:
+    """Of (..., line, channel)."""
+    return x.mean(-2, keepdim=True) if isinstance(x, Tensor) else np.add.reduce(x, -2, keepdims=True) / x.shape[-2]
 
 
 class Packed:
@@ -87,64 +94,97 @@ class Packed:
         return out[..., : self._outputs]
 
 
-class Convolution(nn.Conv2d):
-    """With `gain`, the input is multiplied by that first."""
+class Layer(nn.Module):
+    """A layer that can add a `skip` to its result, and then apply a ReLU."""
 
     packed: Packed | None = None
 
+    def pack(self) -> None:
+        """Use the kernels from now on. The weights must not change."""
+        raise NotImplementedError
+
+    def _by_torch(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _by_kernel(self, packed: Packed, x: NDArray, skip: NDArray | None, relu: bool) -> NDArray:
+        raise NotImplementedError
+
+    def forward(self, x: Values, skip: Values = None, relu: bool = False) -> Values:
+        if not self.packed:
+            x = self._by_torch(x) if skip is None else self._by_torch(x).add_(skip)
+            return x.relu_() if relu else x
+        if not isinstance(x, Tensor):
+            return self._by_kernel(self.packed, x, skip, relu)
+        return torch.from_numpy(self._by_kernel(self.packed, x.numpy(), None if skip is None else skip.numpy(), relu))
+
+    def quickest(self, x: Tensor) -> Values:
+        """A tensor in the form that this layer and those after it take fastest."""
+        return x.numpy() if self.packed else x
+
+
+class Convolution(Layer, nn.Conv2d):
+    """With `gain`, the input is multiplied by that first. For a 1x1 filter, a skip may have one column."""
+
     def __init__(self, *arguments: Any, gain: float = 1, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+        nn.Conv2d.__init__(self, *arguments, **options)
         self.gain = gain
 
     def pack(self) -> None:
-        """Use the kernels from now on. The weights must not change."""
         assert self.bias is not None
         weights = self.weight.numpy(force=True).transpose(2, 3, 1, 0) * self.gain
         self.packed = Packed(weights, self.bias.numpy(force=True), (self.stride, self.padding, self.dilation))
 
-    def forward(self, x: Tensor, skip: Tensor | None = None, relu: bool = False) -> Tensor:
-        """Add `skip`, which for a 1x1 filter may have one column, and then apply a ReLU if asked."""
-        if self.packed and on_kernels(x):
-            return _tensor(self.packed(x.numpy().transpose(0, 2, 3, 1), _array(skip), relu))
-        x = super().forward(x if self.gain == 1 else x.to(self.weight.dtype) * self.gain)
-        x = x if skip is None else x.add_(skip)
-        return x.relu_() if relu else x
+    def _by_torch(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype)
+        return nn.Conv2d.forward(self, x if self.gain == 1 else x * self.gain)
+
+    def _by_kernel(self, packed: Packed, x: NDArray, skip: NDArray | None, relu: bool) -> NDArray:
+        return packed(x.transpose(0, 2, 3, 1), _cells(skip), relu).transpose(0, 3, 1, 2)
 
 
-class Dense(nn.Linear):
-    """A linear layer on (..., line, channel). With a `reach`, it also sees the lines that far above and below."""
+class Dense(Layer, nn.Linear):
+    """A linear layer on (..., line, channel), whose skip may have one line.
 
-    packed: Packed | None = None
+    With a `reach`, it also sees the lines that far above and below.
+    """
 
     def __init__(self, inputs: int, outputs: int, reach: int = 0) -> None:
         self.taps, self.reach = 3 if reach else 1, reach
-        super().__init__(self.taps * inputs, outputs)
+        nn.Linear.__init__(self, self.taps * inputs, outputs)
 
     def pack(self) -> None:
         weights = self.weight.numpy(force=True).T.reshape(1, self.taps, -1, self.out_features)
         self.packed = Packed(weights, self.bias.numpy(force=True), ((1, 1), (0, self.reach), (1, self.reach or 1)))
 
-    def forward(self, x: Tensor, skip: Tensor | None = None, relu: bool = False) -> Tensor:
-        """Add `skip`, which may have one line, and then apply a ReLU if asked."""
-        if self.packed and on_kernels(x):
-            source = x.numpy()
-            added = _NOTHING if skip is None else np.ascontiguousarray(skip.numpy().reshape(-1, 1, *skip.shape[-2:]))
-            out = self.packed(source.reshape(-1, 1, *source.shape[-2:]), added, relu)
-            return torch.from_numpy(out.reshape(*source.shape[:-1], -1))
-        if self.reach:
-            # As a convolution, this is four times as fast on AMD's processors as torch's matrix product.
-            taps = self.weight.view(self.out_features, 1, self.taps, -1).permute(0, 3, 1, 2)
-            lines = x.reshape(-1, 1, *x.shape[-2:]).permute(0, 3, 1, 2)
-            near = F.conv2d(lines, taps, self.bias, padding=(0, self.reach), dilation=(1, self.reach))
-            x = near.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
-        else:
-            x = super().forward(x)
-        x = x if skip is None else x + skip
-        return x.relu() if relu else x
+    def _by_torch(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype)
+        if not self.reach:
+            return nn.Linear.forward(self, x)
+        # As a convolution, this is four times as fast on AMD's processors as torch's matrix product.
+        taps = self.weight.view(self.out_features, 1, self.taps, -1).permute(0, 3, 1, 2)
+        lines = x.reshape(-1, 1, *x.shape[-2:]).permute(0, 3, 1, 2)
+        near = F.conv2d(lines, taps, self.bias, padding=(0, self.reach), dilation=(1, self.reach))
+        return near.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+    def _by_kernel(self, packed: Packed, x: NDArray, skip: NDArray | None, relu: bool) -> NDArray:
+        added = _NOTHING if skip is None else np.ascontiguousarray(skip.reshape(-1, 1, *skip.shape[-2:]))
+        return packed(x.reshape(-1, 1, *x.shape[-2:]), added, relu).reshape(*x.shape[:-1], -1)
+
+
+class Norm(nn.LayerNorm):
+    """Over the last axis."""
+
+    def pack(self) -> None:
+        self._terms = self.weight.numpy(force=True), self.bias.numpy(force=True), self.eps
+
+    def forward(self, x: Values) -> Values:
+        if isinstance(x, Tensor):
+            return super().forward(x)
+        return direct.normalised(np.ascontiguousarray(x).reshape(-1, x.shape[-1]), *self._terms).reshape(x.shape)
 
 
 def pack(network: nn.Module) -> None:
     """Have a float32 network on the CPU use the kernels."""
     for layer in network.modules():
-        if isinstance(layer, Convolution | Dense):
+        if isinstance(layer, Layer | Norm):
             layer.pack()

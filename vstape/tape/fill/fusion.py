@@ -81,7 +81,7 @@ class Fusion(nn.Module):
         read = torch.baddbmm(self.read.bias, inputs.mT, self.read.weight.T.expand(count, -1, -1))
         sizes = differences[:, :, :LUMA].abs().flatten(1, 2)
         read = torch.baddbmm(read, sizes.mT, self.read_sizes.weight.T.expand(count, -1, -1)).relu_()
-        read = rearrange(read, "n (y x) channel -> n channel y x", y=height)
+        read = self.encode.quickest(rearrange(read, "n (y x) channel -> n channel y x", y=height))
 
         half = self.encode(read, relu=True)
         quarter = self.before(self.down[0](half))
@@ -90,7 +90,7 @@ class Fusion(nn.Module):
         quarter = self.after(merged(quarter, self.up[1](eighth)))
         half = self.decode(merged(half, self.up[0](quarter)))
 
-        mixed = self.mix(half, read, relu=True).flatten(2)
+        mixed = torch.as_tensor(self.mix(half, read, relu=True)).flatten(2)
         output = torch.baddbmm(self.write.bias[:, None], self.write.weight.expand(count, -1, -1), mixed)
         weights = output[:, CELL:].unflatten(1, (CANDIDATES, SCORES)).softmax(1)
         weights = torch.cat([weights, weights[:, :, LUMA:]], 2)

@@ -119,6 +119,8 @@ def release(
     streaks: NDArray,
 ) -> None:
     """In place: unmark the patches that prove to be scenery, but for thin ones on lines known as `streaks`."""
+    if not len(patches):
+        return
     ends, luma = patches[:, PIXELS].cumsum(), picture.luma
     tall, wide = patches[:, BOTTOM] - patches[:, TOP], patches[:, RIGHT] - patches[:, LEFT]
     middles = (patches[:, TOP] + patches[:, BOTTOM]) // 2

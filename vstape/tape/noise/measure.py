@@ -56,6 +56,21 @@ def _products(planes: NDArray, first: NDArray, second: NDArray) -> NDArray:
     return sums
 
 
+@kernel
+def _in_quiet_blocks(products: NDArray, sizes: NDArray) -> tuple[float, NDArray, float]:
+    """There, the picture's variance and each guide's `sizes`; and the roughness of all the blocks."""
+    aa, bb, ab, detail, rough = products[0], products[1], products[2], products[3], products[4]
+    # Blocks are chosen by what the picture's own noise has no part in.
+    unrest = aa + bb - ab - ab + np.float32(TEXTURE) * detail
+    quiet, usual = (
+        np.argsort(unrest, kind="mergesort")[: max(1, int(QUIET * len(aa)))],
+        np.empty(len(sizes), np.float32),
+    )
+    for guide in range(len(sizes)):
+        usual[guide] = median(sizes[guide][quiet])
+    return median((ab - np.float32(MISFIT) * detail)[quiet]), usual, median(rough)
+
+
 def measure(planes: NDArray, guides: NDArray) -> tuple[float, NDArray]:
     """The variance of the noise in (n, height, width) planes, and of their difference from each guide where it fits."""
     if len(guides) < 2:
@@ -68,10 +83,7 @@ def measure(planes: NDArray, guides: NDArray) -> tuple[float, NDArray]:
     ranked = [index for index in ranked if typical[index] >= min(REPEAT * max(typical), COPY)]
     related = sorted(index for index in ranked if typical[index] <= UNRELATED * typical[ranked[0]])
     a, b = (related * 2)[:2]
-    aa, bb, ab, detail, rough = products[0] if (a, b) == (0, 1) else _products(planes, guides[a], guides[b])
-    # Blocks are chosen by what the picture's own noise has no part in.
-    quiet = np.argsort(aa + bb - 2 * ab + TEXTURE * detail, stable=True)[: max(1, int(QUIET * len(aa)))]
+    own = products[0] if (a, b) == (0, 1) else _products(planes, guides[a], guides[b])
+    variance, usual, roughness = _in_quiet_blocks(own, sizes)
     # A lone guide is taken to be as noisy as the picture.
-    variance = median((ab - MISFIT * detail)[quiet]) / (1 + (a == b))
-    usual = np.array([median(each[quiet]) for each in sizes], np.float32)
-    return min(max(variance, 0.0), SPATIAL * len(planes) * median(rough)), usual
+    return min(max(variance / (1 + (a == b)), 0.0), SPATIAL * len(planes) * roughness), usual

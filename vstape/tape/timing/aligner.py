@@ -10,10 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from vstape.runtime.layers.modules import Dense
+from vstape.runtime.kernels import kernel
+from vstape.runtime.layers.modules import Dense, Norm, Values, mean_line
 from vstape.tape.timing.evidence import CUES, TRACKS, UNMOVED, Evidence
 from vstape.tape.timing.mixer import Mixer, bounded_exp
 from vstape.tape.timing.solver import BIASES, ERRORS, TERMS, Fit, residuals
+from vstape.video.planes import median
 
 ROUNDS = 3
 GENTLE_ROUNDS, GENTLE = 2, 0.6
@@ -35,43 +37,55 @@ class AlignerConfig:
     width: int = 80
 
 
+@kernel
+def _first_biases(tracks: NDArray, shifts: NDArray) -> NDArray:
+    biases = np.zeros((len(shifts), TRACKS, TERMS), np.float32)
+    for n, track in np.ndindex(len(shifts), UNMOVED):
+        biases[n, track, 0] = -median(shifts[n] - tracks[n, track])
+    return biases
+
+
+def _described(errors: NDArray, usable: NDArray, biases: NDArray) -> tuple[NDArray, NDArray]:
+    """What the network is shown of each line's errors, and the weights that it multiplies."""
+    (count, lines, _), sizes = errors.shape, np.abs(errors)
+    seen = np.empty((count, lines, 2 * ERRORS + 2 * TRACKS), np.float32)
+    seen[..., :ERRORS] = np.log(sizes + LEAST_ERROR) * usable
+    # NumPy's own asinh is not vectorised.
+    seen[..., ERRORS : 2 * ERRORS] = np.copysign(np.log(2 * sizes + np.sqrt(4 * sizes * sizes + 1)), errors)
+    seen[..., 2 * ERRORS :] = np.log(np.abs(biases[..., :2]) + LEAST_BIAS).reshape(count, 1, -1)
+    return seen / 2, usable / (sizes + ROBUSTNESS)
+
+
 class Aligner(nn.Module):
     def __init__(self, config: AlignerConfig) -> None:
         super().__init__()
         width = config.width
         self.cues = Dense(CUES, width)
         self.errors = Dense(2 * ERRORS + 2 * TRACKS, width)
-        self.blocks = nn.Sequential(*(Mixer(width, reach) for reach in REACHES), nn.LayerNorm(width))
+        self.blocks = nn.Sequential(*(Mixer(width, reach) for reach in REACHES), Norm(width))
         self.trust = Dense(width, ERRORS)
         self.stiffness = Dense(width, BIASES)
 
     def forward(self, evidence: Evidence[NDArray]) -> list[Tensor]:
         """Turn a batch of evidence into (batch, line) shifts, once for each round of reweighting."""
         shifts, tracks, exists, steps, cues = evidence
-        count, lines = shifts.shape
-        biases = np.zeros((count, TRACKS, TERMS), np.float32)
-        biases[:, :UNMOVED, 0] = np.partition(tracks[:, :UNMOVED] - shifts[:, None], lines // 2)[..., lines // 2]
-        like = self.cues.weight
-        context = self.cues(torch.from_numpy(cues).to(like).mT)
-        state, results = torch.zeros_like(context), []
+        count, biases, device = len(shifts), _first_biases(tracks, shifts), self.cues.weight.device
 
+        def given(array: NDArray) -> Values:
+            return array if self.cues.packed else torch.from_numpy(array).to(device)
+
+        context, state, results = self.cues(given(cues).mT), 0, []
         for _ in range(ROUNDS):
             errors, usable = residuals(tracks, exists, steps, shifts, biases)
-            signed, present, drifts = (
-                torch.from_numpy(part).to(like.device) for part in (errors, usable, biases[..., :2])
+            seen, robust = _described(errors, usable, biases)
+            state = self.blocks(self.errors(given(seen), context + state))
+            trust, firmness = (
+                torch.as_tensor(each).float() for each in (self.trust(state), self.stiffness(mean_line(state)))
             )
-            sizes, drifts = signed.abs(), (drifts.abs() + LEAST_BIAS).log().view(count, 1, -1).expand(-1, lines, -1)
-            # Torch's own asinh is not vectorised.
-            asinh = (2 * sizes + (4 * sizes.square() + 1).sqrt()).log().copysign(signed)
-            seen = torch.cat([(sizes + LEAST_ERROR).log() * present, asinh, drifts], 2) / 2
-            state = self.blocks(self.errors(seen.to(like), state + context))
-
-            weights = bounded_exp(self.trust(state).float(), TRUST_RANGE, SOFTNESS) * present / (sizes + ROBUSTNESS)
-            stiffness = bounded_exp(self.stiffness(state.mean(1)).float(), STIFFNESS_RANGE, SOFTNESS) * np.exp(
-                USUAL_STIFFNESS
-            )
+            weights = bounded_exp(trust, TRUST_RANGE, SOFTNESS).cpu() * torch.from_numpy(robust)
+            stiffness = bounded_exp(firmness[:, 0], STIFFNESS_RANGE, SOFTNESS) * np.exp(USUAL_STIFFNESS)
             change, bias_change = Fit.apply(
-                weights.cpu(), stiffness.cpu() + torch.from_numpy(RIGID), errors, biases.reshape(count, -1)
+                weights, stiffness.cpu() + torch.from_numpy(RIGID), errors, biases.reshape(count, -1)
             )
             results.append(change + torch.from_numpy(shifts))
             shifts, biases = results[-1].numpy(force=True), biases + bias_change.numpy(force=True).reshape(biases.shape)

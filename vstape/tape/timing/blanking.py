@@ -144,6 +144,15 @@ def places(edges: NDArray) -> NDArray:
     return found
 
 
+@kernel
+def _middles(places: NDArray) -> NDArray:
+    """The median of each side's, halfway between two if need be."""
+    middles = np.empty(2, np.float32)
+    for side in range(2):
+        middles[side] = (median(places[:, side].copy()) - median(-places[:, side])) / 2
+    return middles
+
+
 def compare(window: list[NDArray], own: int, usual: NDArray) -> Blanking:
     """Set one picture's edges against those of the pictures around it.
 
@@ -151,4 +160,4 @@ def compare(window: list[NDArray], own: int, usual: NDArray) -> Blanking:
         window: `find_edges` of each of the nearest.
         usual: `places` of each of many more, because an error in their middle moves the whole picture.
     """
-    return Blanking(*_compare(np.array(window), own, np.median(usual, 0).astype(np.float32)))
+    return Blanking(*_compare(np.array(window), own, _middles(usual)))

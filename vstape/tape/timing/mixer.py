@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from vstape.runtime.layers.modules import Dense
+from vstape.runtime.layers.modules import Dense, Norm, Values, mean_line
 
 
 class Mixer(nn.Module):
@@ -10,15 +10,15 @@ class Mixer(nn.Module):
 
     def __init__(self, width: int, reach: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
+        self.norm = Norm(width)
         self.near = Dense(width, width, reach)
         self.whole = Dense(width, width)
         self.out = Dense(width, width)
 
-    def mixed(self, x: Tensor, relu: bool = False) -> Tensor:
-        return self.near(x, self.whole(x.mean(-2, keepdim=True)), relu)
+    def mixed(self, x: Values, relu: bool = False) -> Values:
+        return self.near(x, self.whole(mean_line(x)), relu)
 
-    def forward(self, state: Tensor) -> Tensor:
+    def forward(self, state: Values) -> Values:
         return self.out(self.mixed(self.norm(state), relu=True), state)
 
 

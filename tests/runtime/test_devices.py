@@ -1,3 +1,6 @@
+import os
+import threading
+
 import cv2
 import pytest
 import torch
@@ -31,6 +34,15 @@ def test_opencv_gets_its_threads_back_when_the_last_frame_leaves():
     after = cv2.getNumThreads()
     cv2.setNumThreads(usual)
     assert (inside, after) == (1, 3)
+
+
+def test_work_is_shared_out_only_while_no_frame_is_being_made(monkeypatch):
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 2)
+    throttle, done, together = Throttle(1), [], threading.Barrier(2, timeout=60)
+    with throttle.enter():
+        throttle.share([(done.append, [0])])
+    throttle.share([(lambda _: together.wait(), range(2)), (done.append, [1])])
+    assert done == [1]
 
 
 def test_a_failure_leaves_the_throttle_and_the_cache_usable():

@@ -4,13 +4,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vstape.film.scratches.detection import LONE, NEAR, Observation
+from vstape.film.scratches.detection import LONE, NEAR, SPREAD, Observation
 from vstape.film.scratches.flight import LARGEST, flying
 from vstape.film.scratches.poles import passing
 
 SURER, SURER_WITH_SIZE, SMALL = 0.6, 0.5, 10
 """How far a patch's mean logit must be above the bar, and how much more for each e-fold of its area over `SMALL`."""
 SURER_AT_ENDS = 1.0
+SURER_IN_DISPUTE, AGREED, GRAIN = 2.0, 0.04, 1.5
+"""And for each e-fold by which the other frames differ from each other there, over this and so many times the usual."""
 RIM_WEIGHT = 0.05
 FLURRY, FLURRY_SHARE = 4, 0.35
 """So many of a frame's light or dark spots must be in flight, and this share of them, for all to be spared."""
@@ -38,6 +40,16 @@ def _unsettled(seen: Observation, labels: NDArray, label: int, box: list[int], u
     return True
 
 
+def _dispute(seen: Observation, plausible: NDArray, owners: NDArray, boxes: NDArray) -> NDArray:
+    """For each patch. Other frames agree on what lies under dirt, and not where a hand or a hoof is on the move."""
+    spread, weights = seen.planes[SPREAD], np.square(seen.planes[LONE][plausible])
+    totals, shares = (np.bincount(owners, values, len(boxes)) for values in (weights * spread[plausible], weights))
+    usual = AGREED + GRAIN * np.median(spread[::AROUND, ::AROUND])
+    # A lasting scratch is in those frames too.
+    slenderness = np.square(boxes[:, cv2.CC_STAT_HEIGHT]) / (SLENDER * boxes[:, cv2.CC_STAT_AREA].clip(1))
+    return np.log((totals / (shares + 1e-9) / usual / slenderness.clip(1)).clip(1))
+
+
 def _spill(logits: NDArray, seen: Observation) -> NDArray:
     """The pixels beside sharp damage that other frames show to be sound."""
     contrast = abs(seen.planes[LONE])
@@ -58,7 +70,8 @@ def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
     areas, shares, totals, contrasts = (
         np.bincount(owners, values, count) for values in (None, weights, weights * logits[plausible], lone)
     )
-    needed = bar + SURER + SURER_WITH_SIZE * np.log(np.maximum(areas / SMALL, 1)) + SURER_AT_ENDS * (seen.sides == 1)
+    needed = bar + SURER + SURER_WITH_SIZE * np.log(np.maximum(areas / SMALL, 1)) + SURER_AT_ENDS * seen.one_way
+    needed += SURER_IN_DISPUTE * _dispute(seen, plausible, owners, boxes)
     taken = totals > shares * needed
     flies = flying(seen, labels, boxes, taken)
     small = taken & (boxes[:, 2:4].max(1) <= LARGEST)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
+import cv2
 import numpy as np
 import vapoursynth as vs
 from bench import clips, floats, levels, load, psnr, rate, spotless, stored, to_array, to_clip
@@ -14,6 +15,7 @@ from vstape.simulate.randomness import RandomGenerator
 from vstape.simulate.wear import wear
 
 FRAMES = 10
+BLOCK, HARM = (16, 16), 10
 
 
 def gray(mask: np.ndarray) -> vs.VideoNode:
@@ -69,6 +71,16 @@ def quality(folder: str, every: int, compare: bool) -> None:
     print(f"clean clips: {np.mean(marked):.4%} of pixels marked, {max(marked):.4%} in the worst clip")
 
 
+def sound(folder: str) -> None:
+    """The error of each frame's worst block, in clips that need no repair."""
+    worst = []
+    for path in clips(folder):
+        truth = load(path, 12, 640, 480)
+        squares = np.square(to_array(to_clip(truth).tape.Descratch())[:, 0] - truth[:, 0])
+        worst += [cv2.blur(frame, BLOCK).max() ** 0.5 for frame in squares]
+    print(f"{np.sum(np.array(worst) > HARM)} of {len(worst)} frames are over {HARM}, and the worst is {max(worst):.0f}")
+
+
 def speed() -> None:
     truth = floats(np.concatenate([load(path, 20) for path in clips()[::6]]))
     parts = [wear(run, RandomGenerator("speed", i), scratches=9, blotches=28) for i, run in enumerate(truth.split(10))]
@@ -84,9 +96,15 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("quality", "speed"))
+    parser.add_argument("part", choices=("quality", "sound", "speed"))
     parser.add_argument("--folder", default="test", help="use train while developing")
     parser.add_argument("--every", type=int, default=1, help="take every nth clip")
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
-    speed() if arguments.part == "speed" else quality(arguments.folder, arguments.every, not arguments.no_peers)
+    match arguments.part:
+        case "quality":
+            quality(arguments.folder, arguments.every, not arguments.no_peers)
+        case "sound":
+            sound(arguments.folder)
+        case "speed":
+            speed()

@@ -129,6 +129,25 @@ def test_a_thing_is_followed_across_light_and_dark_from_the_first_frame_to_a_cut
     assert not luma(to_clip(frames).tape.ScratchMask())[:7][inside].any()
 
 
+@pytest.mark.parametrize(("level", "thickness", "swing"), [(25, 6, 1.1), (25, 14, 0.5), (230, 14, 1.1)])
+def test_a_swinging_limb_is_left_alone(level, thickness, swing):
+    frames, body = pan(7, speed=1), np.zeros((7, 128, 256), np.uint8)
+    for n, mask in enumerate(body):
+        angle, x = swing * np.sin(1.3 * n), 110 + 3 * n
+        cv2.circle(mask, (x, 30), 22, 1, cv2.FILLED)
+        cv2.line(mask, (x, 30), (int(x + 70 * np.sin(angle)), int(30 + 70 * np.cos(angle))), 1, thickness)
+    frames[:, 0][body > 0] = level
+    assert not luma(to_clip(frames).tape.ScratchMask())[body > 0].any()
+
+
+def test_a_ball_that_is_a_long_blur_is_left_alone():
+    frames, ball = pan(5, speed=1), np.zeros((5, 128, 256), np.uint8)
+    for n, mask in enumerate(ball):
+        cv2.line(mask, (10 + 46 * n, 40 + 5 * n), (40 + 46 * n, 44 + 5 * n), 1, 14)
+    frames[:, 0][ball > 0] = 235
+    assert not luma(to_clip(frames).tape.ScratchMask())[ball > 0].any()
+
+
 @pytest.mark.parametrize("kind", ["soft", "large", "hair", "blended"])
 def test_dirt_of_each_kind_is_removed(kind):
     truth, (y, x) = pan(9), np.mgrid[:128, :256]

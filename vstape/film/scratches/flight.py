@@ -8,7 +8,7 @@ from vstape.runtime.kernels import inlined, kernel
 
 FASTEST = 56
 """Pixels a frame."""
-LARGEST = 40
+LARGEST = 72
 RIM, SAMPLES_ACROSS = 2, 12
 """A spot is compared with this much of its surroundings, at no more than so many places each way."""
 SWERVE = 3

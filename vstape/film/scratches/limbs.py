@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from vstape.film.scratches.detection import GAIN, LONE, NEAR, SPREAD, Observation
 from vstape.film.scratches.flight import FASTEST
 
-SMALL, LARGE, LONGEST = 10, 100, 160
-"""Areas of patches, and the length beyond which one is no limb, in pixels."""
-SLENDER, THIN = 4, 4
-"""A patch this many times as tall as it is thick is a scratch, and one under this thick is that or a hair."""
+SMALL, LARGE = 10, 100
+"""Areas of patches, in pixels."""
+SLENDER, SCRATCH = 4, 10
+"""A patch this many times as tall as it is thick may be a scratch, and at this many it is."""
+THIN, THICK = 4, 12
+"""Pixels: the least thickness of a limb, and the most of a scratch."""
 AROUND, RIM = 6, 3
 AGREED, GRAIN = 0.008 * GAIN, 1.5
 """Other frames agree if they differ by no more than this, plus so many times what they usually do."""
@@ -73,7 +75,9 @@ def moving(seen: Observation, labels: NDArray, boxes: NDArray, asked: NDArray) -
     for label in np.flatnonzero(limbs).tolist():
         *_, width, height, size = box = boxes[label].tolist()
         around, length = partial(_around, seen, labels, label, box), max(width, height)
-        limbs[label] = (height * height <= SLENDER * size and _unsettled(around(AROUND), usual)) or (
-            size >= max(LARGE, THIN * length) and length <= LONGEST and _swings(around(min(length, FASTEST)))
+        slenderness, is_large = height * height / size, size >= max(LARGE, THIN * length)
+        is_scratch = slenderness >= SCRATCH and size <= THICK * height
+        limbs[label] = (slenderness <= SLENDER and _unsettled(around(AROUND), usual)) or (
+            is_large and not is_scratch and _swings(around(min(length, FASTEST)))
         )
     return limbs

@@ -55,7 +55,7 @@ def test_the_aligner_recovers_known_shifts():
     shifts = np.random.default_rng(0).normal(0, 3, 256) + 4 * np.sin(np.arange(256) / 15)
     raw = current = picture(shift_lines(LUMAS[2:3], -shifts)[0])
     window = [blanking.find_edges(luma) for luma in (*LUMAS[:2], raw.luma, *LUMAS[3:])]
-    edges = blanking.compare(window, 2, list(map(blanking.places, window)))
+    edges = blanking.compare(window, 2, np.array(list(map(blanking.places, window))))
     for first in (True, False, False):
         [timing] = passes.aligned(weights.load("lite", Lite).aligner, [passes.Job(current, edges, guides())], first)
         current = raw.straightened(timing)

@@ -2,7 +2,7 @@
 
 Rates run from the moment the models are loaded: "cold" has an empty index, and "stored" a full one. For vspipe and
 the command, they are whole runs instead, start-up included. "Restore" gets the yardstick's everyday tape, and
-"heavy" is Restore on bursts of damage. "AVX2" holds torch to that instruction set, as on a processor without bfloat16.
+"heavy" is Restore on bursts of damage. "AVX2" holds torch and the kernels to that instruction set.
 """
 
 import argparse
@@ -33,7 +33,12 @@ FILTERS = {
 FLAGS = {"Restore": [], "heavy": [], "Descratch": ["--no-tape", "--scratches"], "Overscan": ["--no-tape", "--overscan"]}
 KINDS = {"heavy": "heavy", "ScratchMask": "film", "Descratch": "film", "SprocketMask": "scan", "Overscan": "scan"}
 SHOT = 48
-AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+}
 PRELUDE = f"""
 import json, sys, time
 sys.path.append({str(Path(__file__).parent)!r})

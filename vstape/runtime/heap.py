@@ -26,6 +26,10 @@ class Heap:
         self._lock = threading.Lock()
         self._needed = self._count = 0
 
+    def trim(self) -> None:
+        if self._trim:
+            self._trim(0)
+
     def tidy(self, slack: int) -> None:
         """Call after each piece of work. Taking memory again is slow, so nothing happens below `slack` spare bytes."""
         if not self._trim:
@@ -36,7 +40,7 @@ class Heap:
             if self._count <= SETTLING:
                 self._needed = max(self._needed, resident)
             elif resident > self._needed + slack:
-                self._trim(0)
+                self.trim()
                 self._needed = self._count = 0
 
 

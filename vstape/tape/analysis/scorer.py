@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from vstape.errors import TapeError
 from vstape.files import digest
 from vstape.runtime.blank import Uninitialised
+from vstape.runtime.heap import HEAP
 from vstape.runtime.runner import Runner
 from vstape.tape.analysis import hub
 from vstape.tape.analysis.keys import Identity
@@ -47,8 +48,8 @@ _loading = threading.Lock()
 
 
 class _Loaded(NamedTuple):
-    model: Any
-    """Without its picture half."""
+    """The picture half of a model."""
+
     settings: dict[str, Any]
     """How pictures are prepared."""
     run: Runner
@@ -111,7 +112,8 @@ class Scorer:
             raise TapeError(f"scorer {self.name!r} cannot be used, since {obstacle}; choose one such as ViT-B-32")
         return settings
 
-    def _create(self, device: torch.device) -> _Loaded:
+    def _create(self, device: torch.device) -> Any:
+        """Put the model's picture half in `_loaded`, and return the rest, which is too large to keep."""
         import open_clip
 
         settings = self._tag()
@@ -134,22 +136,30 @@ class Scorer:
             last = model.visual.transformer.resblocks[-1].mlp
             last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].contiguous())
         visual, model.visual = model.visual, None
-        return _Loaded(model, visual.preprocess_cfg, Runner(_Pictures(visual).eval(), [device], self.dtype))
+        if (key := self._key(device)) not in _loaded:
+            _loaded[key] = _Loaded(visual.preprocess_cfg, Runner(_Pictures(visual).eval(), [device], self.dtype))
+        return model
+
+    def _key(self, device: torch.device) -> tuple[Identity, torch.device, torch.dtype]:
+        return self.identity, device, self.dtype
 
     def _model(self, device: torch.device) -> _Loaded:
-        key = self.identity, device, self.dtype
         with _loading, torch.inference_mode(False):
-            if key not in _loaded:
-                _loaded[key] = self._create(device)
-            return _loaded[key]
+            if self._key(device) not in _loaded:
+                self._create(device)
+                HEAP.trim()
+            return _loaded[self._key(device)]
 
     @cached(LRUCache(8), lambda self, prompts, device: (self.identity, *prompts), threading.Lock())
     def embed_prompts(self, prompts: Sequence[str], device: torch.device) -> NDArray:
         """The ensemble's direction: the mean of the prompts' features, as a unit vector."""
         import open_clip
 
-        model = self._model(device).model
-        features = model.encode_text(open_clip.get_tokenizer(self.architecture)(list(prompts)), normalize=True)
+        with _loading, torch.inference_mode(False):
+            model = self._create(device)
+            features = model.encode_text(open_clip.get_tokenizer(self.architecture)(list(prompts)), normalize=True)
+            del model
+            HEAP.trim()
         return F.normalize(features.mean(0), dim=0).numpy()
 
     def crop(self, picture: NDArray, matrix: Matrix, device: torch.device) -> NDArray:

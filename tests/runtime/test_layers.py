@@ -22,7 +22,7 @@ FILTERS = [
 
 def agree(function, *inputs, **options):
     quick = ready(function) if isinstance(function, torch.nn.Module) else function
-    found = quick(*(None if x is None else x.numpy() for x in inputs), **options)
+    found = quick(*(None if x is None else x.clone().numpy() for x in inputs), **options)
     np.testing.assert_allclose(found, function(*inputs, **options).detach(), atol=2e-4, rtol=1e-4)
 
 

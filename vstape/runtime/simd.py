@@ -82,15 +82,11 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return (types.void(array, types.intp, vector), emit) if _is_plain(array) else None
 
 
-@intrinsic
-def zeros(_: Any) -> Any:
-    return Vector()(), lambda *_: Vector().floats(None)
+def _zeros_of(lanes: int) -> Callable[..., Any]:
+    return intrinsic(lambda _: (Vector(lanes)(), lambda *_: Vector(lanes).floats(None)))
 
 
-@intrinsic
-def wide_zeros(_: Any) -> Any:
-    """A vector of twice the usual size."""
-    return Vector(2 * LANES)(), lambda *_: Vector(2 * LANES).floats(None)
+zeros, double_zeros = _zeros_of(LANES), _zeros_of(2 * LANES)
 
 
 @intrinsic

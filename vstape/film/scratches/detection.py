@@ -74,19 +74,21 @@ def _difference(own: Picture, other: Picture, luma: NDArray, out: NDArray) -> No
 @kernel
 def _compare(planes: NDArray) -> None:
     """Fill in the planes that rank the differences, which a small network would be slow to learn."""
-    flat, zero = planes.reshape(len(planes), -1), np.float32(0)
-    a, b, c, d = flat[NEAR[0]], flat[NEAR[1]], flat[SECOND[0]], flat[SECOND[1]]
-    lone, outlier, spread, significance = flat[LONE], flat[OUTLIER], flat[SPREAD], flat[SIGNIFICANCE]
-    # A loop with one output is vectorised.
-    for i in range(len(a)):
-        lone[i] = max(min(a[i], b[i]), min(max(a[i], b[i]), zero))
-    for i in range(len(a)):
-        outlier[i] = median_of_five(a[i], b[i], c[i], d[i], zero)
-    for i in range(len(a)):
-        spread[i] = max(max(a[i], b[i]), max(c[i], d[i])) - min(min(a[i], b[i]), min(c[i], d[i]))
+    zero = np.float32(0)
+    # A line at a time stays in the cache, and a loop with one output is vectorised.
+    for y in range(planes.shape[1]):
+        a, b, c, d = planes[NEAR[0], y], planes[NEAR[1], y], planes[SECOND[0], y], planes[SECOND[1], y]
+        lone, outlier, spread = planes[LONE, y], planes[OUTLIER, y], planes[SPREAD, y]
+        for i in range(len(a)):
+            lone[i] = max(min(a[i], b[i]), min(max(a[i], b[i]), zero))
+        for i in range(len(a)):
+            outlier[i] = median_of_five(a[i], b[i], c[i], d[i], zero)
+        for i in range(len(a)):
+            spread[i] = max(max(a[i], b[i]), max(c[i], d[i])) - min(min(a[i], b[i]), min(c[i], d[i]))
     # Grain and failed motion make the neighbours differ from each other too. Dirt on this frame does not.
     doubt = box(planes[SPREAD], DOUBT_RADIUS, DOUBT_RADIUS).ravel()
-    for i in range(len(a)):
+    outlier, significance = planes[OUTLIER].ravel(), planes[SIGNIFICANCE].ravel()
+    for i in range(len(doubt)):
         significance[i] = (
             np.float32(SIGNIFICANCE_GAIN) * outlier[i] / (doubt[i] + abs(outlier[i]) + np.float32(LEAST_DOUBT))
         )
@@ -110,7 +112,7 @@ def observe(reel: Sequence[Picture], at: int) -> Observation:
             warp(other.luma, own.flow_to(other, finest), moved)
             _difference(own, other, moved, planes[plane[i]])
     _compare(planes)
-    misses = [cv2.norm(planes[plane], cv2.NORM_L1) for plane in NEAR]
+    misses = [cv2.norm(planes[plane, ::BLOCK], cv2.NORM_L1) for plane in NEAR]
     if cut := count == 2 and max(misses) > CUT * min(misses):
         side = sides[int(np.argmin(misses))]
         sides = [side, side[1:] or side]

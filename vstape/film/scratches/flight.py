@@ -20,8 +20,8 @@ PLAIN = 0.08 * GAIN
 LEVEL_WEIGHT = 8
 """A solid thing keeps its level so much better than its contrast."""
 
-type Spot = tuple[NDArray, NDArray, NDArray, int, NDArray]
-"""The rows, columns and contrasts of some pixels, which has the most contrast, and the frame's `LUMA` plane."""
+type Spot = tuple[NDArray, NDArray, NDArray, int, NDArray, float]
+"""Some pixels' rows, columns and contrasts, which has the most, the frame's `LUMA`, and the contrasts' energy."""
 
 
 @kernel
@@ -36,13 +36,13 @@ def _spot(planes: NDArray, labels: NDArray, label: int, box: NDArray) -> Spot:
             ys[count], xs[count], values[count] = y, x, lone[y, x] if labels[y, x] == label else 0
             peak = count if abs(values[count]) > abs(values[peak]) else peak
             count += 1
-    return ys[:count], xs[:count], values[:count], peak, planes[LUMA]
+    return ys[:count], xs[:count], values[:count], peak, planes[LUMA], float(np.square(values[:count]).sum())
 
 
 @inlined
 def _stands_out(spot: Spot, difference: NDArray, down: int, across: int) -> bool:
     """A quick test, at the spot's peak alone."""
-    ys, xs, values, peak, _ = spot
+    ys, xs, values, peak, _, _ = spot
     y, x = ys[peak] + down, xs[peak] + across
     inside = 0 <= y < difference.shape[0] and 0 <= x < difference.shape[1]
     return inside and -difference[y, x] * values[peak] > min(ALIKE * values[peak] ** 2, PLAIN * abs(values[peak]))
@@ -50,8 +50,11 @@ def _stands_out(spot: Spot, difference: NDArray, down: int, across: int) -> bool
 
 @kernel
 def _likeness(spot: Spot, difference: NDArray, down: int, across: int) -> float:
-    """How well another frame holds the spot at a displacement, by its contrast or else by its level: 1 at best."""
-    ys, xs, values, peak, luma = spot
+    """How well another frame holds the spot at a displacement, by contrast or else by level: 1 at best.
+
+    Anything under `ALIKE` may be given as 0.
+    """
+    ys, xs, values, peak, luma, whole = spot
     most, by_contrast, by_level, energy = abs(values[peak]), 0.0, 0.0, 1e-6
     for i in range(len(ys)):
         y, x = ys[i] + down, xs[i] + across
@@ -64,6 +67,8 @@ def _likeness(spot: Spot, difference: NDArray, down: int, across: int) -> float:
             miss = (luma[y, x] - luma[ys[i], xs[i]]) * (GAIN / 2) - difference[y, x]
             by_contrast, energy = by_contrast + error, energy + values[i] ** 2
             by_level += LEVEL_WEIGHT * miss**2 if abs(values[i]) > SAME * most else error
+            if min(by_contrast, by_level) > (1 - ALIKE) * whole:
+                return 0.0
     return 1 - min(by_contrast, by_level) / energy if energy > most**2 else 0.0
 
 
@@ -80,7 +85,7 @@ def _likeness_after(spot: Spot, difference: NDArray, down: int, across: int, fra
 
 @kernel
 def _flies(spot: Spot, planes: NDArray, sides: int) -> bool:
-    ys, xs, values, peak, _ = spot
+    ys, xs, values, peak, _, _ = spot
     height, width, y, x = planes.shape[1], planes.shape[2], ys[peak], xs[peak]
     sign, least = np.float32(-1 if values[peak] > 0 else 1), np.float32(min(ALIKE * abs(values[peak]), PLAIN))
     for side in range(sides):

@@ -29,10 +29,10 @@ type Patch = tuple[NDArray, NDArray, NDArray]
 """The planes around a patch, its mask, and that of what is in no patch."""
 
 
-def dispute(seen: Observation, plausible: NDArray, owners: NDArray, boxes: NDArray) -> NDArray:
+def dispute(seen: Observation, pixels: tuple[NDArray, NDArray], owners: NDArray, boxes: NDArray) -> NDArray:
     """For each patch, by how many e-folds the other frames disagree about what is under it. Under dirt they agree."""
-    spread, weights = seen.planes[SPREAD], np.square(seen.planes[LONE][plausible])
-    totals, shares = (np.bincount(owners, values, len(boxes)) for values in (weights * spread[plausible], weights))
+    spread, weights = seen.planes[SPREAD], np.square(seen.planes[LONE][pixels])
+    totals, shares = (np.bincount(owners, values, len(boxes)) for values in (weights * spread[pixels], weights))
     usual = AGREED + GRAIN * np.median(spread[::AROUND, ::AROUND])
     # A lasting scratch is in those frames too.
     slenderness = np.square(boxes[:, cv2.CC_STAT_HEIGHT]) / (SLENDER * boxes[:, cv2.CC_STAT_AREA].clip(1))

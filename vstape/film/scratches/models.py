@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vstape.film.scratches.stencil import HEADINGS, SPATIAL, TEMPORAL
 from vstape.runtime.kernels import kernel
-from vstape.runtime.simd import LANES, load, store
+from vstape.runtime.simd import LANES, load, store, zeros
 
 PRIOR = 3e-4
 """The prior's precision. It keeps flat areas and monochrome film solvable, by falling back on the pixel behind."""
@@ -22,9 +22,10 @@ ORDERS = np.array(
         [*SPATIAL[heading], *TEMPORAL[heading, first], *TEMPORAL[heading, 1 - first], *range(BANDS)]
         for heading in range(len(HEADINGS))
         for first in range(2)
-    ]
-).T.copy()
-"""(place, lane): the taps, and last the pixel to predict."""
+    ],
+    np.uint8,
+)
+"""(lane, place): the taps, and last the pixel to predict."""
 
 
 @kernel
@@ -32,19 +33,21 @@ def _factor(scatter: NDArray) -> NDArray:
     """(row, column, lane). The corner for the pixel to predict is left as it is, since it differs by model."""
     factor, scales = np.empty((SIZE, SIZE, LANES), np.float32), np.empty((SIZE, LANES), np.float32)
     for i in range(SIZE):
-        for j in range(i + 1):
-            for lane in range(LANES):
-                factor[i, j, lane] = scatter[ORDERS[i, lane], ORDERS[j, lane]]
         for lane in range(LANES):
+            terms, order = scatter[ORDERS[lane, i]], ORDERS[lane]
+            for j in range(i + 1):
+                factor[i, j, lane] = terms[order[j]]
             factor[i, i, lane] += factor[i, i, lane] * ROUNDING + PRIOR + NOISE * (i >= MOST_TAPS)
             if i >= MOST_TAPS:
                 factor[i, i - MOST_TAPS, lane] += PRIOR
     for j in range(MOST_TAPS):
         for i in range(j, SIZE):
             row, other = i * SIZE * LANES, j * SIZE * LANES
-            value = load(factor, row + j * LANES)
+            # Two sums take turns, so that neither waits for its last product.
+            value, rest = load(factor, row + j * LANES), zeros()
             for k in range(0, j * LANES, LANES):
-                value -= load(factor, row + k) * load(factor, other + k)
+                value, rest = rest - load(factor, row + k) * load(factor, other + k), value
+            value += rest
             store(factor, row + j * LANES, value * load(scales, j * LANES) if i > j else value)
             for lane in range(LANES * (i == j)):
                 factor[j, j, lane] = np.sqrt(max(factor[j, j, lane], LEAST))
@@ -78,9 +81,12 @@ def select(
 
     Args:
         sides: The frames that it may use: bit 0 for the previous, and bit 1 for the next.
+        sizes: On entry, not zero for the headings that are wanted.
     """
     factor = _factor(scatter)
     for heading in range(len(sizes)):
+        if not sizes[heading]:
+            continue
         lane, size, best = 0, 0, -np.inf
         for used in range(4):
             if used & sides == used:
@@ -92,10 +98,10 @@ def select(
         for band in range(BANDS):
             model, constant = parameters[heading, band], mean[band]
             for i in range(size):
-                model[i], taps[heading, i] = factor[MOST_TAPS + band, i, lane], ORDERS[i, lane]
+                model[i], taps[heading, i] = factor[MOST_TAPS + band, i, lane], ORDERS[lane, i]
             for i in range(size - 1, -1, -1):
                 model[i] /= factor[i, i, lane]
-                constant -= model[i] * mean[ORDERS[i, lane]]
+                constant -= model[i] * mean[ORDERS[lane, i]]
                 for k in range(i):
                     model[k] -= model[i] * factor[i, k, lane]
             model[MOST_TAPS] = constant

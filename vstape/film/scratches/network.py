@@ -60,5 +60,6 @@ class ScratchNet(Network):
         for conv in self.around:
             coarse = conv(rectified(coarse), coarse)
         fine = merged(fine, merged(column, self.up(coarse)), relu=True)
-        cells = torch.as_tensor(self.write(self.decode(fine, relu=True))).float() + PRIOR
-        return rearrange(cells, "n (line pixel) y x -> n 1 (y line) (x pixel)", line=2)
+        cells = self.write(self.decode(fine, relu=True))
+        logits = rearrange(cells, "n (line pixel) y x -> n 1 (y line) (x pixel)", line=2)
+        return torch.as_tensor(logits).float() + PRIOR

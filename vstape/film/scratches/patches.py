@@ -8,6 +8,8 @@ from vstape.film.scratches.detection import LONE, Observation
 from vstape.film.scratches.flight import LARGEST, flying
 from vstape.film.scratches.limbs import SMALL, dispute, moving
 from vstape.film.scratches.poles import passing
+from vstape.runtime.kernels import kernel
+from vstape.video.planes import set_pixels
 
 SURER, SURER_WITH_SIZE = 0.6, 0.5
 """How far a patch's mean logit must be above the bar, and how much more for each e-fold of its area over `SMALL`."""
@@ -18,6 +20,18 @@ FLURRY, FLURRY_SHARE = 4, 0.35
 """So many of a frame's light or dark spots must be in flight, and this share of them, for all to be spared."""
 STEEP, PLAIN, UNCHANGED = 3, 0.5, 0.1
 """Sharp damage ends where the logit falls this far in a pixel, and the difference from the first to the second."""
+
+
+@kernel
+def _boxes(owners: NDArray, ys: NDArray, xs: NDArray, count: int) -> NDArray:
+    """OpenCV's statistics of connected components, which it is slow to give. Pixels come from the top down."""
+    boxes = np.zeros((count, 5), np.int32)
+    for i in range(len(owners)):
+        box, y, x = boxes[owners[i]], ys[i], xs[i]
+        left, top, width = (box[0], box[1], box[2]) if box[4] else (np.int32(x), np.int32(y), np.int32(1))
+        box[0], box[1], box[2], box[3] = min(left, x), top, max(left + width, x + 1) - min(left, x), y + 1 - top
+        box[4] += 1
+    return boxes
 
 
 def _spill(logits: NDArray, seen: Observation) -> NDArray:
@@ -33,15 +47,16 @@ def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
     Taking a patch whole leaves no faint rim to be copied into the repair. Taking a large one wrongly does more harm.
     """
     plausible = logits > bar
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(plausible.view(np.uint8))
-    owners, lone = labels[plausible], seen.planes[LONE][plausible]
+    (count, labels), pixels = cv2.connectedComponents(plausible.view(np.uint8)), set_pixels(plausible)
+    owners, lone = labels[pixels], seen.planes[LONE][pixels]
+    boxes = _boxes(owners, *pixels, count)
     # A patch is judged mostly by the pixels that would change most, and not by its rim.
     weights = abs(lone) + RIM_WEIGHT
     areas, shares, totals, contrasts = (
-        np.bincount(owners, values, count) for values in (None, weights, weights * logits[plausible], lone)
+        np.bincount(owners, values, count) for values in (None, weights, weights * logits[pixels], lone)
     )
     needed = bar + SURER + SURER_WITH_SIZE * np.log(np.maximum(areas / SMALL, 1)) + SURER_AT_ENDS * seen.one_way
-    needed += SURER_IN_DISPUTE * dispute(seen, plausible, owners, boxes)
+    needed += SURER_IN_DISPUTE * dispute(seen, pixels, owners, boxes)
     taken = totals > shares * needed
     flies = flying(seen, labels, boxes, taken)
     small = taken & (boxes[:, 2:4].max(1) <= LARGEST)
@@ -52,5 +67,5 @@ def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
     taken &= ~flies
     taken &= ~passing(seen, labels, boxes, taken)
     taken &= ~moving(seen, labels, boxes, taken)
-    plausible[plausible] = taken[owners]
+    plausible[pixels] = taken[owners]
     return plausible & ~_spill(logits, seen)

@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 from vstape.film.scratches.models import MOST_TAPS, select
 from vstape.film.scratches.stencil import HEADINGS, MARGIN, TAPS, TILE, statistics
 from vstape.runtime.kernels import kernel
+from vstape.video.planes import clamp, set_pixels
 
 FEWEST, LEAST_WEIGHT = 24.0, 0.02
 """The samples that a model needs, and the weight that makes it worth running."""
+OVERSHOOT = 0.02
 TRUST = 0.35
 """How fast a prediction's weight falls with each pixel of distance from real data."""
 
@@ -30,7 +32,7 @@ def _depths(marked: NDArray, ys: NDArray, xs: NDArray) -> NDArray:
 
 @kernel
 def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
-    ys, xs = np.nonzero(marked)
+    ys, xs = set_pixels(marked)
     depths = _depths(marked, ys, xs)
     weights = np.empty_like(depths)
     for i in range(len(ys)):
@@ -55,33 +57,39 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
         top, left, sides = key // 4 // 4096 * TILE, key // 4 % 4096 * TILE, key % 4
         mean, scatter, count = statistics(frames, usable, top, left, 2 * sides + 1)
         if count >= FEWEST:
+            sizes[group] = heaviest[group] > LEAST_WEIGHT
             select(mean, scatter, count, sides, parameters[group], chosen[group], sizes[group])
-            for heading in range(4):
-                sizes[group, heading] *= heaviest[group, heading] > LEAST_WEIGHT
 
     guess = np.empty((len(ys), 3))
     for i in range(len(ys)):
         guess[i] = frames[0, :, ys[i], xs[i]]
     totals, shares = guess * 1e-6, np.full(len(ys), 1e-6)
+    (_, bands, height, width), flat = frames.shape, frames.reshape(-1)
+    places = ((TAPS[:, 0] * bands + TAPS[:, 1]) * height + TAPS[:, 2]) * width + TAPS[:, 3]
+    samples, low, high = np.zeros(MOST_TAPS, np.float32), np.empty(3, np.float32), np.empty(3, np.float32)
     for heading in range(4):
         dy, dx = HEADINGS[heading]
         for i in np.argsort(ys * dy + xs * dx, kind="mergesort"):
             group, y, x = groups[i], ys[i], xs[i]
             size = sizes[group, heading]
-            if size:
-                for band in range(3):
-                    value = parameters[group, heading, band, MOST_TAPS]
-                    low = high = guess[i, band]
-                    for j in range(size):
-                        frame, source, down, across = TAPS[chosen[group, heading, j]]
-                        sample = frames[frame, source, y + down, x + across]
-                        value += parameters[group, heading, band, j] * sample
-                        if source == band:
-                            low, high = min(low, sample), max(high, sample)
-                    # A model that feeds on its own output can run away.
-                    frames[0, band, y, x] = min(max(value, low - 0.02), high + 0.02)
-                    totals[i, band] += weights[heading, i] * frames[0, band, y, x]
-                shares[i] += weights[heading, i]
+            if not size:
+                continue
+            model, at = parameters[group, heading], y * width + x
+            for band in range(3):
+                low[band] = high[band] = guess[i, band]
+            for j in range(size):
+                tap = chosen[group, heading, j]
+                samples[j], band = flat[np.uint64(at + places[tap])], TAPS[tap, 1]
+                low[band], high[band] = min(low[band], samples[j]), max(high[band], samples[j])
+            for band in range(3):
+                # Parameters beyond the model's size are zero.
+                value = model[band, MOST_TAPS]
+                for j in range(MOST_TAPS):
+                    value += model[band, j] * samples[j]
+                # A model that feeds on its own output can run away.
+                frames[0, band, y, x] = clamp(value, low[band] - OVERSHOOT, high[band] + OVERSHOOT)
+                totals[i, band] += weights[heading, i] * frames[0, band, y, x]
+            shares[i] += weights[heading, i]
         for i in range(len(ys)):
             for band in range(3):
                 frames[0, band, ys[i], xs[i]] = totals[i, band] / shares[i] if heading == 3 else guess[i, band]
@@ -94,7 +102,8 @@ def fill(picture: list[NDArray], marked: NDArray, supports: list[tuple[list[NDAr
         supports: Up to two other frames, moved onto this one, each with the mask of what must not be read in it.
     """
     height, width = marked.shape
-    frames = np.zeros((3, 3, height + 2 * MARGIN, width + 2 * MARGIN), np.float32)
+    frames = np.empty((3, 3, height + 2 * MARGIN, width + 2 * MARGIN), np.float32)
+    frames[1 + len(supports) :] = 0
     usable = np.zeros(frames.shape[2:], np.uint8)
     inner = slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN)
     for number, (planes, mask) in enumerate([(picture, marked), *supports]):

@@ -89,15 +89,16 @@ def statistics(frames: NDArray, usable: NDArray, top: int, left: int, needs: int
                 break
     total, roots = float(weights.sum()), np.sqrt(weights)
     samples, mean = np.zeros((-(-len(TAPS) // 4) * 4, HISTORY), np.float32), np.zeros(len(TAPS), np.float32)
+    flat, offsets = frames.reshape(-1), np.empty(len(TAPS), np.uint64)
+    for tap, (frame, band, down, across) in enumerate(TAPS):
+        offsets[tap] = ((frame * bands + band) * height + down + MARGIN) * width + across + MARGIN
+    # In the other order, these loops would compile to gathers, which are slow on AMD's processors.
+    for i in range(count):
+        for tap in range(len(TAPS)):
+            samples[tap, i] = flat[places[i] + offsets[tap]]
     for tap in range(len(TAPS)):
-        frame, band, down, across = TAPS[tap]
-        flat, row = (
-            frames.ravel()[((frame * bands + band) * height + down + MARGIN) * width + across + MARGIN :],
-            samples[tap],
-        )
-        level = np.float32(0)
+        row, level = samples[tap], np.float32(0)
         for i in range(count):
-            row[i] = flat[places[i]]
             level += row[i] * weights[i]
         mean[tap] = level = level / np.float32(max(total, 1e-9))
         for i in range(count):

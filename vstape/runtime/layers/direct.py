@@ -30,12 +30,12 @@ def _finish(sums: NDArray, bias: NDArray, skip: NDArray, floor: float, out: NDAr
 
 
 @kernel
-def merge(source: NDArray, skip: NDArray, floor: float) -> NDArray:
-    out, bias = aligned(source.size).reshape(source.shape), np.zeros(source.shape[3], np.float32)
-    for n in range(len(source)):
-        for y in range(source.shape[1]):
-            _finish(source[n, y], bias, skip, floor, out, n, y)
-    return out
+def merge(picture: NDArray, skip: NDArray, floor: float) -> NDArray:
+    """In place."""
+    bias = np.zeros(picture.shape[3], np.float32)
+    for n, y in np.ndindex(picture.shape[:2]):
+        _finish(picture[n, y], bias, skip, floor, picture, n, y)
+    return picture
 
 
 @kernel
@@ -51,23 +51,29 @@ def convolve(source: NDArray, matrix: NDArray, bias: NDArray, shape: NDArray, sk
     rows = (height + 2 * above - rise * (tall - 1) - 1) // down + 1
     columns = (width + 2 * beside - run * (wide - 1) - 1) // across + 1
     out = aligned(count * rows * columns * len(bias)).reshape(count, rows, columns, len(bias))
-    # The lines that a row reads are copied, which pads them and makes them floats.
+    # The lines that a row reads are copied into a ring, which pads them and makes them floats.
     lines = np.zeros((tall, planes, (width + 2 * beside + GROUP * across) * depth), np.float32)
-    sums, offsets = aligned((columns + GROUP) * len(bias)), np.empty((tall, wide, planes, depth), np.int64)
-    for i, j, plane, channel in np.ndindex(offsets.shape):
-        offsets[i, j, plane, channel] = (i * planes + plane) * lines.shape[2] + j * run * depth + channel
+    sums, within = aligned((columns + GROUP) * len(bias)), np.empty(wide * planes * depth, np.int64)
+    for k, (j, plane, channel) in enumerate(np.ndindex(wide, planes, depth)):
+        within[k] = plane * lines.shape[2] + j * run * depth + channel
+    offsets, held = np.empty((tall, len(within)), np.int64), np.empty(tall, np.int64)
     flat = source.reshape(count, planes, height, width * depth)
     for n in range(count):
+        held[:] = -above - 1
         for y in range(rows):
             for i in range(tall):
                 row = y * down - above + i * rise
+                slot = row // rise % tall
+                for k in range(len(within)):
+                    offsets[i, k] = slot * planes * lines.shape[2] + within[k]
                 if not 0 <= row < height:
-                    lines[i] = 0
-                    continue
-                for plane in range(planes):
-                    line, target = flat[n, plane, row], lines[i, plane, beside * depth :]
-                    for x in range(len(line)):
-                        target[x] = line[x]
+                    lines[slot] = 0
+                elif held[slot] != row:
+                    for plane in range(planes):
+                        line, target = flat[n, plane, row], lines[slot, plane, beside * depth :]
+                        for x in range(len(line)):
+                            target[x] = line[x]
+                held[slot] = row
             multiply(lines.reshape(-1), across * depth, offsets.reshape(-1), matrix[0], columns, sums)
             _finish(sums, bias, skip, floor, out, n, y)
     return out

@@ -40,7 +40,7 @@ def joined(parts: list[Values]) -> Values:
 
 
 def merged(fine: Values, coarse: Values, relu: bool = False) -> Values:
-    """The sum of two (n, channel, y, x) pictures, the second enlarged to the size of the first."""
+    """The sum of two (n, channel, y, x) pictures, with `coarse` enlarged. It may overwrite `fine`."""
     if not isinstance(fine, Tensor):
         if fine.shape[1] % LANES:
             return merged(torch.from_numpy(fine), torch.from_numpy(coarse), relu).numpy()

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.runtime.kernels import inlined, kernel
-from vstape.runtime.simd import LANES, load_like, store, wide_zeros, zeros
+from vstape.runtime.simd import LANES, double_zeros, load, load_like, store, zeros
 
 GROUP, PANEL = 6, 2 * LANES
 """Rows and columns of the result that are summed together, which fills twelve of AVX2's sixteen registers."""
+SHORT_GROUP, WIDE_PANEL = 3, 3 * LANES
+"""The same for a result of just that many columns. A fourth row would spill registers."""
 CACHE_LINE = 16
 """Floats."""
 
@@ -23,7 +25,7 @@ def aligned(count: int) -> NDArray:
 
 def panels(matrices: NDArray) -> NDArray:
     """(matrix, depth, columns) laid out for `multiply`. The columns are a multiple of `LANES`."""
-    parts = np.split(matrices, range(PANEL, matrices.shape[2], PANEL), 2)
+    parts = np.split(matrices, range(PANEL, matrices.shape[2] * (matrices.shape[2] != WIDE_PANEL), PANEL), 2)
     out = aligned.py_func(matrices.size).reshape(len(matrices), -1)  # type: ignore[attr-defined]
     return np.concatenate([part.reshape(len(part), -1) for part in parts], 1, out)
 
@@ -46,8 +48,24 @@ def _group(
 
 
 @inlined
+def _short_group(source: NDArray, start: int, step: int, offsets: NDArray, panel: NDArray) -> tuple:
+    a = b = c = d = e = f = g = h = p = zeros()
+    one = np.float32(1)
+    for k in range(len(offsets)):
+        at, i = k * WIDE_PANEL, start + offsets[k]
+        left, middle, right = load(panel, at), load(panel, at + LANES), load(panel, at + 2 * LANES)
+        x = load_like(source, i, one)
+        a, b, c = a + left * x, b + middle * x, c + right * x
+        x = load_like(source, i + step, one)
+        d, e, f = d + left * x, e + middle * x, f + right * x
+        x = load_like(source, i + 2 * step, one)
+        g, h, p = g + left * x, h + middle * x, p + right * x
+    return a, b, c, d, e, f, g, h, p
+
+
+@inlined
 def _put(sums: tuple, out: NDArray, at: int, step: int) -> None:
-    for row in range(GROUP):
+    for row in range(len(sums)):
         store(out, at + row * step, sums[row])
 
 
@@ -58,10 +76,14 @@ def multiply(source: NDArray, step: int, offsets: NDArray, matrix: NDArray, rows
     Both must have room for a whole number of groups of rows.
     """
     columns = len(matrix) // len(offsets)
+    if columns == WIDE_PANEL:
+        for row in range(0, rows, SHORT_GROUP):
+            _put(_short_group(source, row * step, step, offsets, matrix), out, row * columns, LANES)
+        return
     for row in range(0, rows, GROUP):
         for column in range(0, columns, PANEL):
             start, panel, at = row * step, column * len(offsets), row * columns + column
             if column + PANEL <= columns:
-                _put(_group(source, start, step, offsets, matrix, panel, PANEL, wide_zeros()), out, at, columns)
+                _put(_group(source, start, step, offsets, matrix, panel, PANEL, double_zeros()), out, at, columns)
             else:
                 _put(_group(source, start, step, offsets, matrix, panel, LANES, zeros()), out, at, columns)

@@ -9,8 +9,8 @@ from vstape.runtime.simd import LANES, at_least, load, store, zeros
 
 TILE, WINDOW = 4, 6
 POINTS = WINDOW * WINDOW
-BATCH = 3 * GROUP
-"""Tiles at a time, so that their transforms stay in the cache."""
+CACHED = 1200
+"""Tiles times channels at a time, so that their transforms stay in the cache."""
 _FILTER = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 
@@ -98,14 +98,15 @@ def convolve(source: NDArray, matrices: NDArray, bias: NDArray, reach: int, skip
     """As `direct.convolve`, for a multiple of `LANES` inputs, a `skip` of full size, and `transformed` weights."""
     count, height, width, depth = source.shape
     out = aligned(count * height * width * len(bias)).reshape(count, height, width, len(bias))
+    batch = GROUP * max(CACHED // (GROUP * depth), 2)
     ys, xs = _starts(height, reach), _starts(width, reach)
-    tiles, offsets = np.empty((BATCH, 3), np.int64), np.arange(depth)
+    tiles, offsets = np.empty((batch, 3), np.int64), np.arange(depth)
     # The extra line keeps the points out of each other's sets in the cache.
-    read, written = BATCH * depth + CACHE_LINE, BATCH * len(bias) + CACHE_LINE
+    read, written = batch * depth + CACHE_LINE, batch * len(bias) + CACHE_LINE
     inputs, sums, spare = aligned(POINTS * read), aligned(POINTS * written), aligned((POINTS + WINDOW) * LANES)
     inputs[:] = 0
-    for first in range(0, count * len(ys) * len(xs), BATCH):
-        taken = min(BATCH, count * len(ys) * len(xs) - first)
+    for first in range(0, count * len(ys) * len(xs), batch):
+        taken = min(batch, count * len(ys) * len(xs) - first)
         for i in range(taken):
             row, column = divmod(first + i, len(xs))
             tiles[i, 0], tiles[i, 1], tiles[i, 2] = row // len(ys), ys[row % len(ys)], xs[column]

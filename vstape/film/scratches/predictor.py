@@ -25,13 +25,19 @@ def _depths(marked: NDArray, ys: NDArray, xs: NDArray) -> NDArray:
         for step in range(len(ys)):
             i = step if dy + dx > 0 else len(ys) - 1 - step
             y, x = ys[i] - dy, xs[i] - dx
-            inside = MARGIN <= y < marked.shape[0] - MARGIN and MARGIN <= x < marked.shape[1] - MARGIN
+            inside = 0 <= y < marked.shape[0] and 0 <= x < marked.shape[1]
             depths[heading, i] = running[ys[i], xs[i]] = running[y, x] + 1 if inside else 1e4
     return depths
 
 
 @kernel
-def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
+def _at_edge(frames: NDArray, tap: int, y: int, x: int) -> np.float32:
+    (frame, band, down, across), (_, _, height, width) = TAPS[tap], frames.shape
+    return frames[frame, band, clamp(y + down, 0, height - 1), clamp(x + across, 0, width - 1)]
+
+
+@kernel
+def _predict(frames: NDArray, marked: NDArray, usable: NDArray, learnt_from: NDArray) -> None:
     ys, xs = set_pixels(marked)
     depths = _depths(marked, ys, xs)
     weights = np.empty_like(depths)
@@ -55,7 +61,7 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
     for group in range(len(distinct)):
         key = distinct[group]
         top, left, sides = key // 4 // 4096 * TILE, key // 4 % 4096 * TILE, key % 4
-        mean, scatter, count = statistics(frames, usable, top, left, 2 * sides + 1)
+        mean, scatter, count = statistics(frames, learnt_from, top, left, 2 * sides + 1)
         if count >= FEWEST:
             sizes[group] = heaviest[group] > LEAST_WEIGHT
             select(mean, scatter, count, sides, parameters[group], chosen[group], sizes[group])
@@ -75,11 +81,13 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
             if not size:
                 continue
             model, at = parameters[group, heading], y * width + x
+            inside = MARGIN <= y < height - MARGIN and MARGIN <= x < width - MARGIN
             for band in range(3):
                 low[band] = high[band] = guess[i, band]
             for j in range(size):
                 tap = chosen[group, heading, j]
-                samples[j], band = flat[np.uint64(at + places[tap])], TAPS[tap, 1]
+                band = TAPS[tap, 1]
+                samples[j] = flat[np.uint64(at + places[tap])] if inside else _at_edge(frames, tap, y, x)
                 low[band], high[band] = min(low[band], samples[j]), max(high[band], samples[j])
             for band in range(3):
                 # Parameters beyond the model's size are zero.
@@ -95,21 +103,17 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray) -> None:
                 frames[0, band, ys[i], xs[i]] = totals[i, band] / shares[i] if heading == 3 else guess[i, band]
 
 
-def fill(picture: list[NDArray], marked: NDArray, supports: list[tuple[list[NDArray], NDArray]]) -> NDArray:
-    """Predict the marked pixels of a picture's three planes, which must hold a first guess at them.
+def fill(frames: NDArray, masks: list[NDArray]) -> None:
+    """In place: predict the marked pixels of the first of three frames, which must hold a first guess at them.
 
     Args:
-        supports: Up to two other frames, moved onto this one, each with the mask of what must not be read in it.
+        frames: (3, band, height, width). The others have been moved onto the first.
+        masks: What must not be read in each. A frame that has none is not used.
     """
-    height, width = marked.shape
-    frames = np.empty((3, 3, height + 2 * MARGIN, width + 2 * MARGIN), np.float32)
-    frames[1 + len(supports) :] = 0
-    usable = np.zeros(frames.shape[2:], np.uint8)
-    inner = slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN)
-    for number, (planes, mask) in enumerate([(picture, marked), *supports]):
-        for band, plane in enumerate(planes):
-            cv2.copyMakeBorder(plane, *[MARGIN] * 4, cv2.BORDER_REPLICATE, frames[number, band])
+    usable, inner = np.zeros_like(masks[0]), (slice(MARGIN, -MARGIN),) * 2
+    for number, mask in enumerate(masks):
         shape = np.ones((3, 3), np.uint8) if number else cv2.getStructuringElement(cv2.MORPH_DIAMOND, (5, 5))
-        usable[inner] |= (1 - cv2.dilate(mask.view(np.uint8), shape)) << number
-    _predict(frames, np.pad(marked, MARGIN), usable)
-    return frames[0, :, *inner]
+        usable |= (1 - cv2.dilate(mask, shape)) << number
+    learnt_from = np.zeros_like(usable)
+    learnt_from[inner] = usable[inner]
+    _predict(frames, masks[0], usable, learnt_from)

@@ -27,16 +27,18 @@ class Marked(Picture):
         self.area = slice(mask.shape[0]), slice(mask.shape[1])
 
 
-def _moved_onto(own: Marked, other: Marked) -> tuple[list[NDArray], NDArray]:
-    flow, planes, mask = own.flow_to(other, HALF), np.empty((3, *own.mask.shape), np.float32), np.zeros_like(own.mask)
-    for plane, out in zip(other.planes, planes, strict=True):
-        warp(plane, flow, out)
-    warp_mask(other.mask, flow, mask)
-    return list(planes[:, *own.area]), mask[own.area]
-
-
 def repair(reel: Sequence[Marked], at: int) -> NDArray:
     """One frame of a reel with its marked pixels predicted. In a reel of one, that is the single-frame 3D model."""
     own = reel[at]
-    supports = [_moved_onto(own, reel[side[0]]) for side in distinct(reel, at)]
-    return fill([plane[own.area] for plane in own.planes], own.mask[own.area].view(bool), supports)
+    frames, masks = np.empty((3, 3, *own.mask.shape), np.float32), [own.mask]
+    np.stack(own.planes, out=frames[0])
+    for moved, side in zip(frames[1:], distinct(reel, at), strict=False):
+        other = reel[side[0]]
+        flow, lost = own.flow_to(other, HALF), np.zeros_like(own.mask)
+        for plane, out in zip(other.planes, moved, strict=True):
+            warp(plane, flow, out)
+        warp_mask(other.mask, flow, lost)
+        masks.append(lost)
+    frames[len(masks) :] = 0
+    fill(frames, masks)
+    return frames[0, :, *own.area]

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from vstape.runtime.kernels import kernel
 
 MARGIN = 2
+"""How far the stencil reaches."""
 TILE = 8
 FORGETTING = 0.995
 HISTORY = 320

@@ -143,6 +143,16 @@ def test_memory_is_flat_over_a_long_run():
     assert sizes[1] - sizes[0] < 30 * 2**20
 
 
+def test_the_survey_leaves_no_far_frame_in_a_cache():
+    frames, made = to_clip(pan(4, 64, 48)) * 250, []
+    clip = frames.std.ModifyFrame(frames, lambda n, f: made.append(n) or f)
+    clip.std.SetVideoCache(mode=1, fixedsize=True, maxsize=100)
+    clip.tape.Restore().get_frame(0)
+    clip.get_frame(farthest := max(made))
+    assert farthest > 900
+    assert made.count(farthest) == 2
+
+
 def test_no_torch_setting_changes():
     import torch
 

@@ -17,7 +17,7 @@ from vstape.film.sprockets.registration import Template, followed, survey
 from vstape.filters.sprocket_mask import Finder
 from vstape.filters.vs.checks import check_range
 from vstape.filters.vs.frames import Frame, format_of
-from vstape.filters.vs.requests import Plan, Step, on_demand, read_record, record_clip
+from vstape.filters.vs.requests import Plan, Step, forget_samples, on_demand, read_record, record_clip
 from vstape.video.colour import rgb_to_yuv
 
 SAMPLES = 15
@@ -101,6 +101,7 @@ def cropped(
     throttle, factor = find.throttle, max(1, round(min(clip.height, clip.width) / WORKING_HEIGHT))
     numbers = sorted({(2 * i + 1) * clip.num_frames // (2 * SAMPLES) for i in range(SAMPLES)})
     lumas = [_luma(clip.get_frame(number), factor) for number in numbers]
+    forget_samples()
     with throttle.enter():
         template = _template(find, lumas, gauge)
         sampled = {number: template.offset(luma.__getitem__) for number, luma in zip(numbers, lumas, strict=True)}

@@ -14,6 +14,7 @@ import vapoursynth as vs
 from vstape import api
 from vstape.errors import TapeError
 from vstape.files import cache_folder, digest, replacing
+from vstape.filters.vs.requests import forget_samples
 from vstape.render import mask
 from vstape.render.encoder import encode
 from vstape.render.findings import figures
@@ -162,6 +163,7 @@ class Built:
         )
         self.properties = properties_of(self.blank)
         """The same for every piece, so that they can be joined."""
+        forget_samples()
         check_unchanged(job.settled)
 
     def make(self, piece: Piece, tick: Callable[[], object], frames: Iterable[vs.VideoFrame] | None = None) -> None:

@@ -11,7 +11,7 @@ from vstape.filters.restore.settings import Settings, shown
 from vstape.filters.survey import recording_of, sample_numbers
 from vstape.filters.vs.fetching import Frames, Key, fetching
 from vstape.filters.vs.frames import Frame, mask_frame, mask_like, read_mask
-from vstape.filters.vs.requests import Step, read_record, record_clip
+from vstape.filters.vs.requests import Step, forget_samples, read_record, record_clip
 from vstape.runtime.throttle import Throttle
 from vstape.tape.compose import Controls
 from vstape.tape.engine import REACH, Engine
@@ -71,6 +71,7 @@ def _driven(
             # A wrong analysis must fail now, and not hours later when a reference is first needed.
             for frame in frames[len(samples) :]:
                 read_verdict(frame, 0, length)
+            forget_samples()
             return recording_of(frames[: len(samples)])
 
         return samples + [(analysis, 0)] * settings.foreign_analysis, work

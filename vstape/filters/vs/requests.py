@@ -88,3 +88,11 @@ def record_clip(
 def read_record(frame: vs.VideoFrame) -> Any:
     """The data in a frame of a `record_clip`. Only frames that this process made may come here."""
     return pickle.loads(np.asarray(frame[0]).data)
+
+
+def forget_samples() -> None:
+    """Call after reading frames from all through a clip.
+
+    VapourSynth would see each asked for again much later, and grow a cache by gigabytes to span the distance.
+    """
+    vs.core.clear_cache()

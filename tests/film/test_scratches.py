@@ -5,8 +5,10 @@ import torch
 import vapoursynth as vs
 from support import luma, pan, planes, psnr, same, to_clip
 
+from vstape.film.scratches import patches
 from vstape.film.scratches.network import INPUTS, ScratchConfig, ScratchNet
 from vstape.runtime import weights
+from vstape.video.planes import set_pixels
 
 
 def scratched(frames, lasting=False):
@@ -72,6 +74,14 @@ def test_any_mask_on_a_flat_monochrome_picture_is_stable(seed):
     mask = (random.random((3, 1, 10, 14)) < random.uniform(0.02, 0.95)).repeat(4, 2).repeat(4, 3)
     result = planes(to_clip(frames).tape.Descratch(to_clip(mask)))
     assert all(np.abs(plane - float(value)).max() <= 1 for plane, value in zip(result, (level, 128, 128), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_patches_have_the_boxes_that_opencv_gives(seed):
+    mask = (np.random.default_rng(seed).random((40, 60)) < 0.12 * seed).view(np.uint8)
+    (count, labels, wanted, _), pixels = cv2.connectedComponentsWithStats(mask), set_pixels(mask)
+    assert np.array_equal(pixels, mask.nonzero())
+    assert np.array_equal(patches._boxes(labels[pixels], *pixels, count)[1:], wanted[1:])
 
 
 @pytest.mark.parametrize("trouble", ["cut", "lasting"])

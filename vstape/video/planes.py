@@ -117,10 +117,15 @@ def median_of_five(a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
 @kernel
 def set_pixels(mask: NDArray) -> tuple[NDArray, NDArray]:
     """`np.nonzero` of a plane. Numba's own is several times slower on one that is mostly clear."""
-    ys, xs, count = np.empty(mask.size, np.int64), np.empty(mask.size, np.int64), 0
+    total = 0
+    for y in range(len(mask)):
+        line = mask[y]
+        for x in range(len(line)):
+            total += line[x] != 0
+    ys, xs, count = np.empty(total, np.int64), np.empty(total, np.int64), 0
     for y in range(len(mask)):
         line = mask[y]
         for x in range(len(line)):
             if line[x]:
                 ys[count], xs[count], count = y, x, count + 1
-    return ys[:count].copy(), xs[:count].copy()
+    return ys, xs

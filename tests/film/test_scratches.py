@@ -8,7 +8,6 @@ from support import luma, pan, planes, psnr, same, to_clip
 from vstape.film.scratches import patches
 from vstape.film.scratches.network import INPUTS, ScratchConfig, ScratchNet
 from vstape.runtime import weights
-from vstape.video.planes import set_pixels
 
 
 def scratched(frames, lasting=False):
@@ -79,8 +78,7 @@ def test_any_mask_on_a_flat_monochrome_picture_is_stable(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_patches_have_the_boxes_that_opencv_gives(seed):
     mask = (np.random.default_rng(seed).random((40, 60)) < 0.12 * seed).view(np.uint8)
-    (count, labels, wanted, _), pixels = cv2.connectedComponentsWithStats(mask), set_pixels(mask)
-    assert np.array_equal(pixels, mask.nonzero())
+    (count, labels, wanted, _), pixels = cv2.connectedComponentsWithStats(mask), mask.nonzero()
     assert np.array_equal(patches._boxes(labels[pixels], *pixels, count)[1:], wanted[1:])
 
 

@@ -112,20 +112,3 @@ def enlarge(planes: NDArray, factor: int, height: int, width: int) -> NDArray:
 def median_of_five(a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
     low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
     return max(min(low, high), min(max(low, high), e))
-
-
-@kernel
-def set_pixels(mask: NDArray) -> tuple[NDArray, NDArray]:
-    """`np.nonzero` of a plane. Numba's own is several times slower on one that is mostly clear."""
-    total = 0
-    for y in range(len(mask)):
-        line = mask[y]
-        for x in range(len(line)):
-            total += line[x] != 0
-    ys, xs, count = np.empty(total, np.int64), np.empty(total, np.int64), 0
-    for y in range(len(mask)):
-        line = mask[y]
-        for x in range(len(line)):
-            if line[x]:
-                ys[count], xs[count], count = y, x, count + 1
-    return ys, xs

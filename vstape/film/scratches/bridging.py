@@ -4,14 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.runtime.kernels import kernel
-from vstape.video.planes import set_pixels
 
 
 @kernel
 def bridge(plane: NDArray, marked: NDArray) -> None:
     """Set each marked pixel from the nearest unmarked ones in its row and column, or to zero if there are none."""
     height, width = plane.shape
-    ys, xs = set_pixels(marked)
+    ys, xs = np.nonzero(marked)
     totals, weights = np.zeros(len(ys)), np.zeros(len(ys))
     for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0)):
         # For each row or column, the unmarked pixel that came before its current run of marked ones.

@@ -9,7 +9,6 @@ from vstape.film.scratches.flight import LARGEST, flying
 from vstape.film.scratches.limbs import SMALL, dispute, moving
 from vstape.film.scratches.poles import passing
 from vstape.runtime.kernels import kernel
-from vstape.video.planes import set_pixels
 
 SURER, SURER_WITH_SIZE = 0.6, 0.5
 """How far a patch's mean logit must be above the bar, and how much more for each e-fold of its area over `SMALL`."""
@@ -47,14 +46,14 @@ def accepted(logits: NDArray, bar: float, seen: Observation) -> NDArray:
     Taking a patch whole leaves no faint rim to be copied into the repair. Taking a large one wrongly does more harm.
     """
     plausible = logits > bar
-    (count, labels), pixels = cv2.connectedComponents(plausible.view(np.uint8)), set_pixels(plausible)
+    count, labels = cv2.connectedComponents(plausible.view(np.uint8))
+    pixels = np.divmod(np.flatnonzero(plausible), plausible.shape[1])
     owners, lone = labels[pixels], seen.planes[LONE][pixels]
     boxes = _boxes(owners, *pixels, count)
     # A patch is judged mostly by the pixels that would change most, and not by its rim.
     weights = abs(lone) + RIM_WEIGHT
-    areas, shares, totals, contrasts = (
-        np.bincount(owners, values, count) for values in (None, weights, weights * logits[pixels], lone)
-    )
+    shares, totals, contrasts = (np.bincount(owners, each, count) for each in (weights, weights * logits[pixels], lone))
+    areas = boxes[:, cv2.CC_STAT_AREA]
     needed = bar + SURER + SURER_WITH_SIZE * np.log(np.maximum(areas / SMALL, 1)) + SURER_AT_ENDS * seen.one_way
     needed += SURER_IN_DISPUTE * dispute(seen, pixels, owners, boxes)
     taken = totals > shares * needed

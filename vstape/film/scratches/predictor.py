@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vstape.film.scratches.models import MOST_TAPS, select
-from vstape.film.scratches.stencil import HEADINGS, MARGIN, TAPS, TILE, statistics
+from vstape.film.scratches.stencil import HEADINGS, MARGIN, TAPS, TILE, statistics, tap_offsets
 from vstape.runtime.kernels import kernel
-from vstape.video.planes import clamp, set_pixels
+from vstape.video.planes import clamp
 
 FEWEST, LEAST_WEIGHT = 24.0, 0.02
 """The samples that a model needs, and the weight that makes it worth running."""
@@ -38,7 +38,7 @@ def _at_edge(frames: NDArray, tap: int, y: int, x: int) -> np.float32:
 
 @kernel
 def _predict(frames: NDArray, marked: NDArray, usable: NDArray, learnt_from: NDArray) -> None:
-    ys, xs = set_pixels(marked)
+    ys, xs = np.nonzero(marked)
     depths = _depths(marked, ys, xs)
     weights = np.empty_like(depths)
     for i in range(len(ys)):
@@ -70,8 +70,7 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray, learnt_from: NDA
     for i in range(len(ys)):
         guess[i] = frames[0, :, ys[i], xs[i]]
     totals, shares = guess * 1e-6, np.full(len(ys), 1e-6)
-    (_, bands, height, width), flat = frames.shape, frames.reshape(-1)
-    places = ((TAPS[:, 0] * bands + TAPS[:, 1]) * height + TAPS[:, 2]) * width + TAPS[:, 3]
+    (height, width), flat, offsets = marked.shape, frames.reshape(-1), tap_offsets(frames)
     samples, low, high = np.zeros(MOST_TAPS, np.float32), np.empty(3, np.float32), np.empty(3, np.float32)
     for heading in range(4):
         dy, dx = HEADINGS[heading]
@@ -87,7 +86,7 @@ def _predict(frames: NDArray, marked: NDArray, usable: NDArray, learnt_from: NDA
             for j in range(size):
                 tap = chosen[group, heading, j]
                 band = TAPS[tap, 1]
-                samples[j] = flat[np.uint64(at + places[tap])] if inside else _at_edge(frames, tap, y, x)
+                samples[j] = flat[np.uint64(at + offsets[tap])] if inside else _at_edge(frames, tap, y, x)
                 low[band], high[band] = min(low[band], samples[j]), max(high[band], samples[j])
             for band in range(3):
                 # Parameters beyond the model's size are zero.

@@ -49,6 +49,15 @@ PATH = _OFFSETS[np.argsort(((_OFFSETS - 3.5) ** 2).sum(1), kind="stable")]
 
 
 @kernel
+def tap_offsets(frames: NDArray) -> NDArray:
+    """How far each tap lies from its pixel, once (3, bands, height, width) frames are flattened."""
+    (_, bands, height, width), offsets = frames.shape, np.empty(len(TAPS), np.int64)
+    for tap, (frame, band, down, across) in enumerate(TAPS):
+        offsets[tap] = ((frame * bands + band) * height + down) * width + across
+    return offsets
+
+
+@kernel
 def _products(rows: NDArray) -> NDArray:
     """`rows @ rows.T` for a multiple of 4 rows. BLAS would start threads that fight with VapourSynth's."""
     result = np.empty((len(rows), len(rows)), np.float32)
@@ -77,26 +86,24 @@ def statistics(frames: NDArray, usable: NDArray, top: int, left: int, needs: int
         usable: For each pixel, bit f is set where the stencil in frame f holds no marked pixel.
         needs: The bits that a sample must have.
     """
-    _, bands, height, width = frames.shape
-    places, weights = np.zeros(HISTORY, np.uint64), np.zeros(HISTORY, np.float32)
+    height, width = usable.shape
+    places, weights = np.zeros(HISTORY, np.int64), np.zeros(HISTORY, np.float32)
     count, weight = 0, 1.0
     for i in range(len(PATH)):
         y, x = top + PATH[i, 0], left + PATH[i, 1]
         if 0 <= y < height and 0 <= x < width and usable[y, x] & needs == needs:
-            places[count], weights[count] = (y - MARGIN) * width + x - MARGIN, weight
+            places[count], weights[count] = y * width + x, weight
             weight *= FORGETTING
             count += 1
             if count == HISTORY:
                 break
     total, roots = float(weights.sum()), np.sqrt(weights)
     samples, mean = np.zeros((-(-len(TAPS) // 4) * 4, HISTORY), np.float32), np.zeros(len(TAPS), np.float32)
-    flat, offsets = frames.reshape(-1), np.empty(len(TAPS), np.uint64)
-    for tap, (frame, band, down, across) in enumerate(TAPS):
-        offsets[tap] = ((frame * bands + band) * height + down + MARGIN) * width + across + MARGIN
-    # In the other order, these loops would compile to gathers, which are slow on AMD's processors.
+    flat, offsets = frames.reshape(-1), tap_offsets(frames)
+    # These loops take twice as long in the other order.
     for i in range(count):
         for tap in range(len(TAPS)):
-            samples[tap, i] = flat[places[i] + offsets[tap]]
+            samples[tap, i] = flat[np.uint64(places[i] + offsets[tap])]
     for tap in range(len(TAPS)):
         row, level = samples[tap], np.float32(0)
         for i in range(count):

@@ -25,7 +25,8 @@ def aligned(count: int) -> NDArray:
 
 def panels(matrices: NDArray) -> NDArray:
     """(matrix, depth, columns) laid out for `multiply`. The columns are a multiple of `LANES`."""
-    parts = np.split(matrices, range(PANEL, matrices.shape[2] * (matrices.shape[2] != WIDE_PANEL), PANEL), 2)
+    columns = matrices.shape[2]
+    parts = [matrices] if columns == WIDE_PANEL else np.split(matrices, range(PANEL, columns, PANEL), 2)
     out = aligned.py_func(matrices.size).reshape(len(matrices), -1)  # type: ignore[attr-defined]
     return np.concatenate([part.reshape(len(part), -1) for part in parts], 1, out)
 
